@@ -1,0 +1,109 @@
+"""The `@tool` decorator, and what a handler raises and annotates its parameters with."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
+
+from toolcar.core import schema
+from toolcar.core.codes import ErrorCode
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class ToolOptions(TypedDict, total=False):
+    name: str
+    description: str
+    timeout: float
+    idempotency_level: Literal["NO_SIDE_EFFECTS", "IDEMPOTENT", "IDEMPOTENCY_UNKNOWN"]
+    fallback_json: str
+    fallback_reply: str
+    max_concurrency: int
+    rate_limit: float
+    max_result_tokens: int
+    scopes: Sequence[str]
+    pollable: bool
+    output_fields: Sequence[str]
+    input_schema: Mapping[str, Any]
+    output_schema: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Registration:
+    function: Callable[..., Any]
+    options: dict[str, Any]
+    module: str
+    line: int
+
+
+registrations: list[Registration] = []
+
+
+@overload
+def tool(function: Function, /, **options: Unpack[ToolOptions]) -> Function: ...
+@overload
+def tool(**options: Unpack[ToolOptions]) -> Callable[[Function], Function]: ...
+def tool(function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
+    """Make a function a tool, and leave it callable as it was.
+
+    It implements the rpc of the same name. Without one, its contract is `input_schema`,
+    or else its type hints and docstring.
+    """
+    if function is None:
+        return lambda function: tool(function, **options)
+    frame = _module_frame()
+    module = frame.f_globals.get("__name__", "")
+    registrations.append(Registration(function, dict(options), module, frame.f_lineno))
+    return function
+
+
+def _module_frame() -> FrameType:
+    """The module being imported owns the tool, wherever the function was defined."""
+    frame = sys._getframe()
+    while frame.f_code.co_name != "<module>" and frame.f_back:
+        frame = frame.f_back
+    return frame
+
+
+class ToolError(Exception):
+    """Raise this in a handler to answer with a typed error.
+
+    `message` reaches the model as it is. Without one, the message is the comment on the
+    contract's enum value called `reason`, or else the code's own.
+    """
+
+    def __init__(
+        self,
+        code: ErrorCode,
+        message: str = "",
+        *,
+        reason: str = "",
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(code, message)
+        self.code = ErrorCode(code)
+        self.message = message
+        self.reason = reason
+        self.retry_after = retry_after
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [self.code.name, self.reason, self.message]))
+
+
+@dataclass(frozen=True)
+class FromContext:
+    """`Annotated[str, FromContext("context.user_id")]` hides a parameter from the model."""
+
+    source: str
+
+    def __get_pydantic_json_schema__(self, core_schema: Any, handler: Any) -> schema.Schema:
+        return {**handler(core_schema), schema.FROM_CONTEXT: self.source}
+
+
+@dataclass(frozen=True)
+class SafeToRecord:
+    """`Annotated[int, SafeToRecord()]` keeps a parameter's real value in recordings."""
+
+    def __get_pydantic_json_schema__(self, core_schema: Any, handler: Any) -> schema.Schema:
+        return {**handler(core_schema), schema.SAFE_TO_RECORD: True}

@@ -1,0 +1,1 @@
+"""The values that every part shares. This package imports no other part."""

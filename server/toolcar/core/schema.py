@@ -1,0 +1,22 @@
+"""JSON Schema is the one description of arguments and results, whatever the contract's kind.
+
+Keywords that start with `x-toolcar-` carry what JSON Schema cannot say. They are never exported.
+"""
+
+from typing import Any
+
+Schema = dict[str, Any]
+
+PRIVATE_PREFIX = "x-toolcar-"
+FROM_CONTEXT = "x-toolcar-from-context"
+SAFE_TO_RECORD = "x-toolcar-safe-to-record"
+ERROR_CODE = "x-toolcar-error-code"
+# The Protobuf type of a value whose JSON form does not show it, such as "bytes" or "Timestamp".
+PROTO_TYPE = "x-toolcar-type"
+# On an object: the groups of properties of which at most one may be set.
+ONEOFS = "x-toolcar-oneofs"
+# On a property: the value that Protobuf gives it when it is not set.
+ZERO = "x-toolcar-zero"
+
+# JSON readers that hold numbers as doubles are exact only up to here.
+MAX_EXACT_INTEGER = 2**53
