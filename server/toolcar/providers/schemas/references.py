@@ -1,0 +1,62 @@
+"""References in the one form that every provider knows: `#/$defs/Name`."""
+
+import re
+from collections import Counter
+from itertools import count
+
+from toolcar.core.schema import Schema
+from toolcar.providers.schemas.walk import (
+    DEFINITIONS,
+    DEFS,
+    map_children,
+    nodes,
+    resolve,
+    without,
+)
+
+_ADDRESSING = (*DEFINITIONS, "$id", "$schema", "$anchor", "$dynamicAnchor", "$dynamicRef")
+
+
+def gather(schema: Schema) -> tuple[Schema, dict[str, Schema]]:
+    """Split a schema into its root and the definitions that it uses, under plain names."""
+    names: dict[str, str] = {}
+    pending: list[str] = []
+
+    def visit(node: Schema) -> Schema:
+        node = map_children(without(node, *_ADDRESSING), visit)
+        if (ref := node.get("$ref")) is not None:
+            if ref not in names:
+                stem = re.sub(r"[^A-Za-z0-9_.-]", "", ref.rpartition("/")[2]) or "Root"
+                candidates = (f"{stem}{n if n > 1 else ''}" for n in count(1))
+                names[ref] = next(name for name in candidates if name not in names.values())
+                pending.append(ref)
+            node["$ref"] = DEFS + names[ref]
+        return node
+
+    root = visit(schema)
+    # `visit` lengthens the list as it goes, so long chains need no deep recursion.
+    return root, {names[ref]: visit(resolve(schema, ref)) for ref in pending}
+
+
+def uses(*schemas: Schema) -> Counter[str]:
+    """How often these gathered schemas refer to each definition."""
+    below = (node for schema in schemas for node in nodes(schema))
+    return Counter(node["$ref"].removeprefix(DEFS) for node in below if "$ref" in node)
+
+
+def reachable(start: Schema, definitions: dict[str, Schema]) -> set[str]:
+    found: set[str] = set()
+    pending = set(uses(start))
+    while pending:
+        found.add(name := pending.pop())
+        pending |= uses(definitions[name]).keys() - found
+    return found
+
+
+def recursive(definitions: dict[str, Schema]) -> set[str]:
+    """The definitions that lead to a cycle: those left once all dead ends are peeled off."""
+    left = {name: set(uses(body)) for name, body in definitions.items()}
+    while ends := [name for name, used in left.items() if used.isdisjoint(left)]:
+        for name in ends:
+            del left[name]
+    return set(left)

@@ -1,0 +1,99 @@
+"""Which parts of a schema are schemas. A property named `title`, or a default, is not one."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+from urllib.parse import unquote
+
+from toolcar.core.schema import Schema
+
+DEFS = "#/$defs/"
+DEFINITIONS = ("$defs", "definitions")
+COMBINATORS = ("allOf", "anyOf", "oneOf")
+
+_BY_NAME = {"properties", "patternProperties", "dependentSchemas", *DEFINITIONS}
+_LISTED = {"prefixItems", *COMBINATORS}
+# Here `true` and `false` are the usual spelling, and are left as they are.
+_SWITCHES = {"additionalProperties", "unevaluatedProperties", "unevaluatedItems"}
+_SINGLE = {"items", "contains", "propertyNames", "not", "if", "then", "else", "contentSchema"}
+_TYPES = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+
+
+def as_object(node: Schema | bool) -> Schema:
+    return node if isinstance(node, dict) else {} if node else {"not": {}}
+
+
+def without(node: Schema, *keywords: str) -> Schema:
+    return {key: value for key, value in node.items() if key not in keywords}
+
+
+def types_of(node: Schema) -> list[str]:
+    """The types that a node itself names, or else those of its listed values."""
+    if "type" in node:
+        return [node["type"]] if isinstance(node["type"], str) else list(node["type"])
+    return list(dict.fromkeys(map(type_of_value, values_of(node) or ())))
+
+
+def values_of(node: Schema) -> list[Any] | None:
+    return [node["const"]] if "const" in node else node.get("enum")
+
+
+def type_of_value(value: Any) -> str:
+    return _TYPES.get(type(value), "number")
+
+
+def map_children(node: Schema, rewrite: Callable[[Schema], Schema]) -> Schema:
+    """Copy a node, with `rewrite` applied to the schemas directly below it."""
+    result = dict(node)
+    for key, value in node.items():
+        if key in _BY_NAME:
+            result[key] = {name: rewrite(as_object(child)) for name, child in value.items()}
+        elif key in _LISTED:
+            result[key] = [rewrite(as_object(child)) for child in value]
+        elif key in _SINGLE or (key in _SWITCHES and isinstance(value, dict)):
+            result[key] = rewrite(as_object(value))
+    return result
+
+
+def transform(node: Schema, rewrite: Callable[[Schema], Schema]) -> Schema:
+    """Apply `rewrite` to a copy of every node, leaves first."""
+    return rewrite(map_children(node, lambda child: transform(child, rewrite)))
+
+
+def children(node: Schema) -> Iterator[Schema]:
+    for key, value in node.items():
+        if key in _BY_NAME:
+            yield from map(as_object, value.values())
+        elif key in _LISTED:
+            yield from map(as_object, value)
+        elif (key in _SINGLE or key in _SWITCHES) and isinstance(value, dict):
+            yield value
+
+
+def nodes(node: Schema) -> Iterator[Schema]:
+    """A node and all below it. References are not followed."""
+    yield node
+    for child in children(node):
+        yield from nodes(child)
+
+
+def resolve(root: Schema, ref: str) -> Schema:
+    """What a reference points to. One that leads nowhere in this schema allows anything."""
+    base, _, fragment = ref.partition("#")
+    found: Any = next((n for n in nodes(root) if n.get("$id") == base), {}) if base else root
+    if fragment and not fragment.startswith("/"):
+        return next((n for n in nodes(found) if n.get("$anchor") == fragment), {})
+    try:
+        for step in unquote(fragment).split("/")[1:]:
+            key = step.replace("~1", "/").replace("~0", "~")
+            found = found[int(key) if isinstance(found, list) else key]
+    except (LookupError, TypeError, ValueError):
+        return {}
+    return as_object(found)
