@@ -1,0 +1,24 @@
+"""The Python client of toolcar. See docs/python-client.md."""
+
+from toolcar.core.codes import ErrorCode, Execution, Fault, NextAction
+from toolcar_client._clients import AsyncClient, Client
+from toolcar_client._errors import RequestRefused, ToolError, Violation
+from toolcar_client._values import Call, Outcome, Repair, ToolInfo, ToolList, Turn
+
+__all__ = [
+    "AsyncClient",
+    "Call",
+    "Client",
+    "ErrorCode",
+    "Execution",
+    "Fault",
+    "NextAction",
+    "Outcome",
+    "Repair",
+    "RequestRefused",
+    "ToolError",
+    "ToolInfo",
+    "ToolList",
+    "Turn",
+    "Violation",
+]
