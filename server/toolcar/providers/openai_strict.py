@@ -1,25 +1,21 @@
 """OpenAI's strict mode, which its two APIs share."""
 
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 from toolcar.core.schema import Schema
 from toolcar.core.tool import Tool
+from toolcar.providers.schemas.references import depth
 from toolcar.providers.schemas.simplify import simplify
 from toolcar.providers.schemas.strict import STRING_FORMATS, NotStrict, closed
 from toolcar.providers.schemas.walk import (
     DEFS,
-    children,
     nodes,
     transform,
     types_of,
     values_of,
     without,
 )
-
-MAX_TOOLS = 128
-MAX_DESCRIPTION = 1024
 
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
 
@@ -95,29 +91,10 @@ def _check_size(schema: Schema) -> None:
     long_enums = [len("".join(enum)) for enum in enums if len(enum) > 250]
     for size, limit, unit in (
         (len(names), 5000, "properties"),
-        (_depth(schema), 10, "levels of nesting"),
+        (depth(schema), 10, "levels of nesting"),
         (sum(map(len, enums)), 1000, "enum values"),
         (len("".join(text)), 120_000, "characters of names and enum values"),
         (max(long_enums, default=0), 15_000, "characters in one enum"),
     ):
         if size > limit:
             raise NotStrict(f"it has more than {limit:,} {unit}")
-
-
-def _depth(schema: Schema) -> int:
-    entered: set[str] = set()
-
-    @cache
-    def of_definition(name: str) -> int:
-        if name in entered:  # Recursion is allowed, and adds nothing.
-            return 0
-        entered.add(name)
-        return of(schema["$defs"][name])
-
-    def of(node: Schema) -> int:
-        if "$ref" in node:
-            return of_definition(node["$ref"].removeprefix(DEFS))
-        nests = "properties" in node or "items" in node
-        return nests + max(map(of, children(node)), default=0)
-
-    return of(without(schema, "$defs"))

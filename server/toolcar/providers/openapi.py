@@ -124,7 +124,7 @@ def _bounds(node: Schema) -> Schema:
         ("maximum", "exclusiveMaximum", min),
     ):
         if exclusive in node:
-            bound = tighter(node[exclusive], node.get(plain, node[exclusive]))
+            bound = tighter(node[key] for key in (exclusive, plain) if key in node)
             node = {**node, plain: bound, exclusive: bound == node[exclusive]}
     return node
 

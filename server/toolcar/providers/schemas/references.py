@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
+from functools import cache
 from itertools import count
 
 from toolcar.core.schema import Schema
 from toolcar.providers.schemas.walk import (
     DEFINITIONS,
     DEFS,
+    children,
     map_children,
     nodes,
     resolve,
@@ -60,3 +62,23 @@ def recursive(definitions: dict[str, Schema]) -> set[str]:
         for name in ends:
             del left[name]
     return set(left)
+
+
+def depth(schema: Schema) -> int:
+    """How deeply objects and lists nest, through the definitions under `$defs`."""
+    entered: set[str] = set()
+
+    @cache
+    def of_definition(name: str) -> int:
+        if name in entered:  # Recursion adds nothing.
+            return 0
+        entered.add(name)
+        return of(schema["$defs"][name])
+
+    def of(node: Schema) -> int:
+        if "$ref" in node:
+            return of_definition(node["$ref"].removeprefix(DEFS))
+        nests = "properties" in node or "items" in node
+        return nests + max(map(of, children(node)), default=0)
+
+    return of(without(schema, "$defs"))

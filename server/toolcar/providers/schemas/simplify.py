@@ -4,12 +4,12 @@ Every provider's dialect starts from this form.
 """
 
 from toolcar.core.schema import MAX_EXACT_INTEGER, ONEOFS, Schema
+from toolcar.providers.schemas.merge import flatten, merge
 from toolcar.providers.schemas.prose import into_description
 from toolcar.providers.schemas.references import gather, reachable, uses
 from toolcar.providers.schemas.walk import COMBINATORS, DEFS, map_children, transform, without
 
 _NOISE = ("title", "$comment", "discriminator", "readOnly", "writeOnly", "xml", "externalDocs")
-_ANNOTATIONS = ("description", "default", "examples", "deprecated")
 _FLOAT_MAX = 3.4028234663852886e38
 # What only spells out a number's width.
 _WIDTHS = {
@@ -27,8 +27,8 @@ def simplify(schema: Schema) -> Schema:
         node = map_children(node, inline)
         # A cycle is entered from outside too, so what is used once cannot lead only to itself.
         if counts[name := node.get("$ref", "").removeprefix(DEFS)] == 1:
-            node = _merge(without(node, "$ref"), inline(definitions[name]))
-        return _flatten(_quiet(node))
+            node = merge(without(node, "$ref"), inline(definitions[name]))
+        return flatten(_quiet(node))
 
     shared = {name: inline(body) for name, body in definitions.items() if counts[name] > 1}
     root = _plain_root(inline(root), shared, frozenset())
@@ -47,34 +47,11 @@ def _quiet(node: Schema) -> Schema:
     }
 
 
-def _flatten(node: Schema) -> Schema:
-    result = without(node, "allOf")
-    for branch in node.get("allOf", ()):
-        result = _merge(result, branch)
-    return result
-
-
-def _merge(node: Schema, other: Schema) -> Schema:
-    """One node with the rules of both, or `allOf` where they clash. The first's wording wins."""
-    merged = {**other, **node}
-    for key in node.keys() & other.keys():
-        ours, theirs = node[key], other[key]
-        if ours == theirs or key in _ANNOTATIONS or not _quiet({key: ours}):
-            merged[key] = ours if key in _ANNOTATIONS else theirs
-        elif key == "required":
-            merged[key] = list(dict.fromkeys(theirs + ours))
-        elif key == "properties":
-            merged[key] = theirs | {k: _merge(v, theirs.get(k, {})) for k, v in ours.items()}
-        else:
-            return {**node, "allOf": [*node.get("allOf", ()), other]}
-    return merged
-
-
 def _plain_root(node: Schema, shared: dict[str, Schema], seen: frozenset[str]) -> Schema:
     """Providers refuse alternatives at the root: offer all their properties, and say the rule."""
     while "$ref" in node:
         name = node["$ref"].removeprefix(DEFS)
-        node = _merge(without(node, "$ref"), {} if name in seen else shared[name])
+        node = merge(without(node, "$ref"), {} if name in seen else shared[name])
         seen |= {name}
     branches = [_plain_root(b, shared, seen) for key in COMBINATORS for b in node.get(key, ())]
     offered: dict[str, list[Schema]] = {}

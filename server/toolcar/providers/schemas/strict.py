@@ -7,8 +7,8 @@ from toolcar.core.schema import Schema
 from toolcar.providers.schemas.prose import into_description
 from toolcar.providers.schemas.walk import (
     COMBINATORS,
+    fits_type,
     map_children,
-    type_of_value,
     types_of,
     values_of,
     without,
@@ -61,8 +61,7 @@ def isolate_reference(node: Schema) -> Schema:
 
 def contradicts_itself(node: Schema) -> bool:
     """Whether a node lists a value that is not of its type."""
-    kinds = types_of(node) + (["integer"] if "number" in types_of(node) else [])
-    return any(type_of_value(value) not in kinds for value in values_of(node) or ())
+    return not all(fits_type(value, node) for value in values_of(node) or ())
 
 
 def _typed(node: Schema) -> Schema:

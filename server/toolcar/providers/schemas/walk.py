@@ -49,6 +49,13 @@ def type_of_value(value: Any) -> str:
     return _TYPES.get(type(value), "number")
 
 
+def fits_type(value: Any, node: Schema) -> bool:
+    kinds, kind = types_of(node), type_of_value(value)
+    if kind == "number" and value % 1 == 0:
+        kind = "integer"
+    return not kinds or kind in kinds or (kind == "integer" and "number" in kinds)
+
+
 def map_children(node: Schema, rewrite: Callable[[Schema], Schema]) -> Schema:
     """Copy a node, with `rewrite` applied to the schemas directly below it."""
     result = dict(node)
