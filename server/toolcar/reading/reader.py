@@ -1,0 +1,138 @@
+"""Reads one call's arguments: natively if they are well formed and valid, or else step by step."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jiter
+
+from toolcar.core.codes import ErrorCode
+from toolcar.core.failure import Failure, field_path
+from toolcar.core.schema import Schema
+from toolcar.core.tool import NotQuick, ReadOptions, Repair
+from toolcar.reading.conversions import decode
+from toolcar.reading.document import Document
+from toolcar.reading.lenient import CUT_OFF
+from toolcar.reading.names import fold
+from toolcar.reading.problems import Place, Problem
+from toolcar.reading.screen import build_screen
+from toolcar.reading.shape import Shape, Shapes
+from toolcar.reading.syntax import Parser, check_limits, too_deep
+from toolcar.reading.walk import Walk
+
+_WRAPPERS = {"arguments", "args", "parameters", "params", "properties", "input", "kwargs"}
+_WRAPPERS |= {"toolinput", "toolarguments", "toolargs", "actioninput", "request", "payload"}
+# Past this many, repairs in list items are reported once for the list, as `items[*].count`.
+_MAX_SINGLE_REPAIRS = 100
+
+
+class Reading(NamedTuple):
+    value: Any
+    repairs: list[Repair]
+    # The listing stops once it is past MAX_VIOLATIONS; the rest of `value` is then unchecked.
+    problems: list[Problem]
+
+
+class Reader:
+    """Reads arguments for one JSON Schema (2020-12). An invalid schema raises SetupError."""
+
+    def __init__(self, schema: Schema | bool) -> None:
+        self.document = Document(schema)
+        self._is_valid = self.document.validator.is_valid
+        self._shapes = Shapes(self.document)
+
+    def read(self, text: str, options: ReadOptions) -> Reading:
+        """Raise Failure if the text has no one reading as JSON, or nests too deep."""
+        try:
+            data = text.encode()
+            value = jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True)
+        except ValueError:
+            pass
+        else:
+            shallow = data.count(b"{") + data.count(b"[") <= options.max_depth
+            check_limits(value, options.max_depth, shallow=shallow)
+            if self._in_order(value):
+                return Reading(value, [], [])
+        if options.quick:
+            raise NotQuick
+        try:
+            return self._read_slowly(text, options)
+        except RecursionError:
+            raise too_deep(options.max_depth) from None
+
+    def _in_order(self, value: Any) -> bool:
+        if self._root.hidden and isinstance(value, dict) and any(map(self._root.hides, value)):
+            return False
+        return self._is_valid(value) and self._screen(value)
+
+    def _read_slowly(self, text: str, options: ReadOptions) -> Reading:
+        parser = Parser(options)
+        if options.repair and "object" in self._root.types:
+            value, kinds = self._find_object(parser, text)
+        else:
+            value, kinds = parser.parse(text)
+        repairs = [Repair(kind) for kind in dict.fromkeys(kinds)]
+        if self._in_order(value):
+            return Reading(value, repairs, [])
+        result = Walk(parser, repair=options.repair).read(self._root, value, Place())
+        # JSON text in a string may have added levels.
+        check_limits(result.value, options.max_depth)
+        if options.repair:
+            repairs += _report(result.repairs)
+        return Reading(result.value, repairs, result.problems)
+
+    def _find_object(self, parser: Parser, text: str) -> tuple[Any, list[str]]:
+        """Parse the text, and take the arguments out of whatever they were packed in."""
+        if not text.strip():
+            # White space may be the start of a call, whose arguments would silently be lost.
+            if text and self._root.fields and self._is_valid({}):
+                raise Failure(ErrorCode.INVALID_JSON, CUT_OFF)
+            return {}, ["empty_arguments"]
+        value, kinds = parser.parse(text)
+        if self._is_valid(value):
+            return value, kinds
+        if value is None:
+            return {}, [*kinds, "empty_arguments"]
+        value = _decoded(parser, value, kinds)
+        while self._is_wrapper(value):
+            (packed,) = value.values()
+            more = ["wrapper_key"]
+            if not isinstance(inner := _decoded(parser, packed, more), dict):
+                break
+            value = inner
+            kinds += more
+        return value, kinds
+
+    def _is_wrapper(self, value: Any) -> bool:
+        if not isinstance(value, dict) or len(value) != 1 or self._is_valid(value):
+            return False
+        (key,) = value
+        shapes = (self._root, *self._root.branches)
+        return fold(key) in _WRAPPERS and not any(_has_place_for(shape, key) for shape in shapes)
+
+    @cached_property
+    def _root(self) -> Shape:
+        return self._shapes.of([()])
+
+    @cached_property
+    def _screen(self) -> Callable[[Any], bool]:
+        return build_screen(self._shapes)
+
+
+def _has_place_for(shape: Shape, key: str) -> bool:
+    member = shape.member(shape.field_names.respell(key) or key)
+    return shape.hides(key) or bool(member.parts and member.types)
+
+
+def _decoded(parser: Parser, value: Any, kinds: list[str]) -> Any:
+    if isinstance(value, str) and (decoded := decode(parser, value)):
+        value, more = decoded
+        kinds += more
+    return value
+
+
+def _report(repairs: list[tuple[str, Place]]) -> list[Repair]:
+    found = [(kind, place.shown) for kind, place in repairs]
+    if len(found) > _MAX_SINGLE_REPAIRS:
+        found = [(k, tuple(s if isinstance(s, str) else None for s in at)) for k, at in found]
+    return [Repair(kind, field_path(steps)) for kind, steps in dict.fromkeys(found)]

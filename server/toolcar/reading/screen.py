@@ -1,0 +1,67 @@
+"""The fast path's check of what validation lets through: 15.0 for an integer, and oneof clashes.
+
+It is a second, skeletal schema in Draft 4, where no float is an integer, so it runs natively. It
+merges the branches of unions, so it may also stop a value that the slow path then finds in order.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jsonschema_rs
+
+from toolcar.core.schema import ONEOFS, Schema
+from toolcar.reading.document import Pointer
+from toolcar.reading.shape import ANY_TYPE, Shapes
+
+_CONDITIONAL = ("then", "else", "dependentSchemas")
+_IN_PLACE = ("$ref", "allOf", "anyOf", "oneOf", *_CONDITIONAL)
+
+
+def build_screen(shapes: Shapes) -> Callable[[Any], bool]:
+    document = shapes.document
+    numbers: dict[frozenset[Pointer], int] = {}
+    pending: list[frozenset[Pointer]] = []
+
+    def refer(pointers: Iterable[Pointer]) -> Schema:
+        group = frozenset(p for p in pointers if shapes.types(p) & {"integer", "array", "object"})
+        if not group:
+            return {}
+        if group not in numbers:
+            numbers[group] = len(pending)
+            pending.append(group)
+        return {"$ref": f"#/definitions/{numbers[group]}"}
+
+    def skeleton(group: frozenset[Pointer]) -> Schema:
+        parts = document.closure(group, *_IN_PLACE)
+
+        def below(*keywords: str) -> list[Pointer]:
+            return [pointer for part in parts for pointer in document.below(part, *keywords)]
+
+        others = below("additionalProperties", "patternProperties")
+        named: dict[str | int, list[Pointer]] = {}
+        for pointer in below("properties"):
+            named.setdefault(pointer[-1], [*others]).append(pointer)
+        oneofs = [names for part in parts for names in document[part].get(ONEOFS, ())]
+        integral = any(
+            shapes.types(pointer) & {"integer", "number"} == {"integer"}
+            for pointer in (*group, *below(*_CONDITIONAL))
+        )
+        keywords = {
+            "type": integral and sorted(ANY_TYPE - {"number"}),
+            "properties": {name: ref for name, found in named.items() if (ref := refer(found))},
+            "additionalProperties": refer(others),
+            "items": refer(below("items", "prefixItems")),
+            "allOf": [_at_most_one(names) for names in oneofs if names],
+        }
+        return {keyword: setting for keyword, setting in keywords.items() if setting}
+
+    root = refer([()])
+    # `pending` grows while it is read.
+    definitions = {str(number): skeleton(group) for number, group in enumerate(pending)}
+    schema = {"allOf": [root], "definitions": definitions}
+    return jsonschema_rs.Draft4Validator(schema, offline=True).is_valid
+
+
+def _at_most_one(names: list[str]) -> Schema:
+    present = [{"type": "object", "required": [name]} for name in names]
+    return {"oneOf": [*present, {"not": {"anyOf": present}}]}

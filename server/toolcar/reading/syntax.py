@@ -1,0 +1,138 @@
+"""Turns text into JSON values, and remembers how each float was written."""
+
+import json
+import math
+import re
+from decimal import Decimal, InvalidOperation
+from typing import Any, NoReturn
+
+import jiter
+
+from toolcar.core.codes import ErrorCode
+from toolcar.core.failure import Failure
+from toolcar.core.tool import ReadOptions
+from toolcar.reading.lenient import CUT_OFF, Rewriter
+
+# jiter neither reads nor writes containers that nest deeper.
+_JITER_DEPTH = 200
+_SPACE = re.compile(r"[ \t\r\n]*")
+_NOT_JSON = "The arguments must be one JSON object, with plain numbers and no other text."
+_HUGE_NUMBER = "A number in the arguments is too large."
+
+
+def too_deep(max_depth: int) -> Failure:
+    limit = min(max_depth, _JITER_DEPTH)
+    return Failure(ErrorCode.ARGUMENTS_TOO_LARGE, f"The arguments may nest {limit} levels deep.")
+
+
+def check_limits(value: Any, max_depth: int, *, shallow: bool = False) -> None:
+    """Refuse deep nesting, infinity and lone surrogates, all in one native pass."""
+    if not shallow:
+        # Use up the levels that jiter allows and we do not.
+        for _ in range(_JITER_DEPTH - max_depth):
+            value = [value]
+    try:
+        jiter.to_json(value, allow_inf_nan=False)
+    except RecursionError:
+        raise too_deep(max_depth) from None
+    except UnicodeEncodeError:
+        _refuse("A string holds half of a surrogate pair.")
+    except ValueError:
+        _refuse(_HUGE_NUMBER)
+
+
+def _refuse(message: str) -> NoReturn:
+    raise Failure(ErrorCode.INVALID_JSON, message) from None
+
+
+class Parser:
+    """The slow parser of one call, for its text and for any JSON text inside its strings."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._kinds: dict[str, None] = {}
+        # By identity, so that values stay plain. Holding the float keeps its id from being reused.
+        self._written: dict[int, tuple[float, str]] = {}
+        self._decoder = json.JSONDecoder(
+            object_pairs_hook=self._object,
+            parse_float=self._float,
+            # As an int, -0 would lose its sign on the way to a string field.
+            parse_int=lambda text: self._float(text) if text == "-0" else int(text),
+            parse_constant=lambda _: _refuse(_NOT_JSON),
+        )
+
+    def parse(self, text: str) -> tuple[Any, list[str]]:
+        """The one value that the text stands for and the kinds of repair it took, or Failure."""
+        rewriter = Rewriter()
+        self._kinds = rewriter.kinds
+        value = self._only(self._values(rewriter.rewrite(text) if self._options.repair else text))
+        check_limits(value, self._options.max_depth, shallow=not isinstance(value, dict | list))
+        return value, list(self._kinds)
+
+    def integer(self, number: float) -> int | None:
+        """The integer that a parsed float was written as, if it was one."""
+        try:
+            exact = Decimal(self._written[id(number)][1])
+        except InvalidOperation:  # The exponent has more digits than Decimal takes.
+            return None
+        return int(exact) if exact == exact.to_integral_value() else None
+
+    def same(self, a: Any, b: Any) -> bool:
+        """Unlike `==`, this tells 1 from true, and numbers that are equal only as floats."""
+        if a is b:
+            return True
+        if type(a) is not type(b):
+            return False
+        if isinstance(a, dict):
+            return a.keys() == b.keys() and all(self.same(a[key], b[key]) for key in a)
+        if isinstance(a, list):
+            return len(a) == len(b) and all(map(self.same, a, b))
+        return bool(a == b) and (not isinstance(a, float) or self.integer(a) == self.integer(b))
+
+    def _values(self, text: str) -> list[Any]:
+        values: list[Any] = []
+        end = 0
+        try:
+            while (start := _skip_space(text, end)) < len(text):
+                value, end = self._decoder.raw_decode(text, start)
+                values.append(value)
+        except json.JSONDecodeError as error:
+            _refuse(CUT_OFF if error.pos >= len(text.rstrip()) else _NOT_JSON)
+        except ValueError:
+            _refuse(_HUGE_NUMBER)
+        except RecursionError:
+            raise too_deep(self._options.max_depth) from None
+        return values
+
+    def _only(self, values: list[Any]) -> Any:
+        if len(values) == 1:
+            return values[0]
+        if not (values and self._options.repair and isinstance(values[-1], dict)):
+            _refuse(_NOT_JSON)
+        if values[0] == {} and values[1] != {}:
+            self._kinds["empty_object_prefix"] = None
+            return self._only(values[1:])
+        if not (self._options.repeatable and all(self.same(values[0], v) for v in values)):
+            _refuse("The arguments hold several objects. Send one call for each.")
+        self._kinds["repeated_object"] = None
+        return values[0]
+
+    def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        result = dict(pairs)
+        if len(result) < len(pairs):
+            if not (self._options.repair and all(self.same(v, result[k]) for k, v in pairs)):
+                _refuse("A key is repeated in the arguments. Send each key once.")
+            self._kinds["repeated_key"] = None
+        return result
+
+    def _float(self, text: str) -> float:
+        number = float(text)
+        if math.isinf(number):
+            _refuse(_HUGE_NUMBER)
+        self._written[id(number)] = number, text
+        return number
+
+
+def _skip_space(text: str, start: int) -> int:
+    space = _SPACE.match(text, start)
+    return space.end() if space else start

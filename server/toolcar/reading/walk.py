@@ -1,0 +1,234 @@
+"""The slow path: walks a value beside its schema, to repair it and to list what is still wrong.
+
+The validator decides what is valid. Its own list of errors is not used: it cannot be cut short,
+it says only "no branch matched" of a union, and it cannot tell a field's name from a map's key.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolcar.core.failure import MAX_VIOLATIONS
+from toolcar.core.schema import ONEOFS
+from toolcar.reading import wording
+from toolcar.reading.conversions import conversions
+from toolcar.reading.problems import Place, Problem
+from toolcar.reading.shape import TYPE_OF, Shape
+from toolcar.reading.syntax import Parser
+
+# To JSON Schema 15.0 is an integer, so this one change is made even with repair off.
+INTEGRAL_FLOAT = "integral_float"
+
+
+@dataclass(slots=True)
+class Result:
+    """One reading of a value. The walk never changes its input, so readings can be compared."""
+
+    value: Any
+    repairs: list[tuple[str, Place]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    def take(self, inner: Result) -> Any:
+        self.repairs += inner.repairs
+        self.problems += inner.problems
+        return inner.value
+
+    @property
+    def full(self) -> bool:
+        return len(self.problems) > MAX_VIOLATIONS
+
+
+class Walk:
+    def __init__(self, parser: Parser, *, repair: bool) -> None:
+        self._parser = parser
+        self._repair = repair
+        # Without this, each level of a recursive union would multiply the work.
+        self._unions: dict[tuple[Shape, object, Place], tuple[Any, Result]] = {}
+
+    def read(self, shape: Shape, value: Any, place: Place) -> Result:
+        valid = shape.validator.is_valid(value)
+        if valid and not (shape.parts and isinstance(value, dict | list | float)):
+            return Result(value)
+        if shape.code:
+            place = place._replace(code=shape.code)
+        shape = shape.given(value)
+        if shape.branches:
+            return self._union(shape, value, place)
+        if TYPE_OF[type(value)] not in shape.types:
+            return self._convert(shape, value, place)
+        if isinstance(value, dict):
+            result = self._object(shape, value, place, respell=self._repair and not valid)
+        elif isinstance(value, list):
+            result = self._list(shape, value, place)
+        else:
+            result = self._scalar(shape, value, place)
+        if (result.repairs or not valid) and not shape.validator.is_valid(result.value):
+            result.problems += wording.broken_rules(shape, result.value, place)
+            result.problems = result.problems or wording.other_rules(shape, result.value, place)
+        return result
+
+    def _scalar(self, shape: Shape, value: Any, place: Place) -> Result:
+        if self._repair and isinstance(value, str):
+            option = shape.option_names.respell(value)
+            if option not in (None, value):
+                return Result(option, [("enum_style", place)])
+        return Result(value)
+
+    def _convert(self, shape: Shape, value: Any, place: Place) -> Result:
+        candidates: list[tuple[Any, list[str]]] = []
+        if isinstance(value, float):
+            if "integer" in shape.types and (exact := self._parser.integer(value)) is not None:
+                candidates = [(exact, [INTEGRAL_FLOAT])]
+        elif self._repair:
+            candidates = list(conversions(self._parser, shape, value))
+        results = []
+        for candidate, kinds in candidates:
+            result = Result(None, [(kind, place) for kind in kinds])
+            result.value = result.take(self.read(shape, candidate, place))
+            # A string that is no item of the list was not a list of one after all.
+            if not (kinds == ["string_for_list"] and _has_rule(result, "type")):
+                results.append(result)
+        if len(results) == 1:
+            return results[0]
+        return self._only(results) or Result(value, [], [wording.wrong_type(shape, place)])
+
+    def _list(self, shape: Shape, items: list[Any], place: Place) -> Result:
+        result = Result(list(items))
+        for index, item in enumerate(items):
+            if result.full:
+                break
+            inner = shape.item(index)
+            if isinstance(item, dict | list | float) or not inner.validator.is_valid(item):
+                result.value[index] = result.take(self.read(inner, item, place.child(index)))
+        return result
+
+    def _object(self, shape: Shape, sent: dict[str, Any], place: Place, *, respell: bool) -> Result:
+        result = Result({})
+        # The first spelling of each field, where the right one always counts as first.
+        spellings = {name: name for name in sent if name in shape.fields}
+        for key, value in sent.items():
+            name = self._field_name(shape, key) if respell and not result.full else key
+            first = spellings.setdefault(name, key)
+            if result.full:
+                result.value[key] = value
+            elif first != key and not self._parser.same(sent[first], value):
+                result.value[key] = value
+                result.problems.append(wording.unknown_key(shape, key, place, twin=name))
+            else:
+                if name != key:
+                    result.repairs.append(("key_style", place.child(name)))
+                if first == key:
+                    self._member(shape, name, value, place, result)
+        if not result.full:
+            result.problems += _absent_or_clashing(shape, result.value, place)
+        return result
+
+    def _field_name(self, shape: Shape, key: str) -> str:
+        if key in shape.fields or shape.hides(key):
+            return key
+        member = shape.member(key)
+        is_map_key = member.parts and member.types
+        return key if is_map_key else shape.field_names.respell(key) or key
+
+    def _member(self, shape: Shape, key: str, value: Any, place: Place, result: Result) -> None:
+        member = shape.member(key)
+        named = key in shape.fields
+        inner = place.child(key, named=named, code=member.code)
+        optional = named and key not in shape.required
+        if value is None and optional and self._repair and not member.validator.is_valid(None):
+            result.repairs.append(("null_for_optional", inner))
+            return
+        result.value[key] = value
+        if not named and (not member.types or shape.hides(key)):
+            result.problems.append(wording.unknown_key(shape, key, place))
+        elif shape.key.validator.is_valid(key):
+            result.value[key] = result.take(self.read(member, value, inner))
+        else:
+            why = Walk(self._parser, repair=False).read(shape.key, key, inner).problems[0]
+            result.problems.append(inner.problem("propertyNames", f"key {why.violation.message}"))
+
+    def _union(self, shape: Shape, value: Any, place: Place) -> Result:
+        branches = [branch for branch in shape.branches if branch.types - {"null"}]
+        if len(branches) == 1:
+            return self.read(branches[0], value, place)
+        key = shape, id(value), place
+        if key not in self._unions:
+            # The entry holds the value, which keeps its id from being reused.
+            self._unions[key] = value, self._choose(shape, branches, value, place)
+        return self._unions[key][1]
+
+    def _choose(self, shape: Shape, branches: list[Shape], value: Any, place: Place) -> Result:
+        tag = _tag(branches)
+        if tag is not None and isinstance(value, dict) and tag in value:
+            tagged = [b for b in branches if b.fields[tag].validator.is_valid(value[tag])]
+            branches = tagged or branches
+        results = [self.read(branch, value, place) for branch in branches]
+        if len(results) == 1:
+            return results[0]
+        if chosen := self._only(results):
+            return chosen
+        if all(result.problems for result in results):
+            if tag is not None and isinstance(value, dict):
+                return _by_tag(branches, results, tag, value, place)
+            # The branches of the right type are those that the model can have meant.
+            meant = [r for r in results if not _has_rule(r, "type", place.path)]
+            if len(meant) == 1:
+                return meant[0]
+            if not meant or all(branch.options for branch in branches):
+                rule = "enum" if meant else "type"
+                return Result(
+                    value, [], [place.problem(rule, f"must be {wording.expected(shape)}")]
+                )
+            return Result(value, [], [wording.no_branch([r.problems for r in meant], place)])
+        message = f"must be {wording.expected(shape)}, written exactly: it has several readings"
+        return Result(value, [], [place.problem("ambiguous", message)])
+
+    def _only(self, results: list[Result]) -> Result | None:
+        """The reading that needs no repair, or else the only one that is valid."""
+        valid = [result for result in results if not result.problems]
+        untouched = [r for r in valid if all(kind == INTEGRAL_FLOAT for kind, _ in r.repairs)]
+        if untouched:
+            return min(untouched, key=lambda result: len(result.repairs))
+        if valid and all(self._parser.same(valid[0].value, other.value) for other in valid):
+            return valid[0]
+        return None
+
+
+def _has_rule(result: Result, rule: str, path: tuple[str | int, ...] | None = None) -> bool:
+    return any(p.violation.rule == rule and path in (None, p.path) for p in result.problems)
+
+
+def _tag(branches: list[Shape]) -> str | None:
+    """The field that tells the branches of a discriminated union apart."""
+    for name in branches[0].fields if branches else ():
+        if all(name in branch.fields and branch.fields[name].options for branch in branches):
+            options = [repr(o) for branch in branches for o in branch.fields[name].options]
+            if len(set(options)) == len(options):
+                return name
+    return None
+
+
+def _by_tag(
+    branches: list[Shape], results: list[Result], tag: str, value: dict[str, Any], place: Place
+) -> Result:
+    """The failed reading whose tag fits once repaired, or else the problem with the tag."""
+    for branch, result in zip(branches, results, strict=True):
+        if tag in result.value and branch.fields[tag].validator.is_valid(result.value[tag]):
+            return result
+    options = wording.one_of(o for branch in branches for o in branch.fields[tag].options)
+    rule = "enum" if tag in value else "required"
+    return Result(value, [], [place.child(tag).problem(rule, f"must be {options}")])
+
+
+def _absent_or_clashing(shape: Shape, value: dict[str, Any], place: Place) -> list[Problem]:
+    required = dict(shape.required)
+    for needs in shape.all("dependentRequired"):
+        required |= {name: None for key in needs if key in value for name in needs[key]}
+    problems = [wording.missing(shape, name, place) for name in required if name not in value]
+    for names in (names for groups in shape.all(ONEOFS) for names in groups):
+        if len(present := [name for name in names if name in value]) > 1:
+            message = f"only one of these may be set: {', '.join(names)}"
+            places = (place.child(name, code=shape.member(name).code) for name in present)
+            problems += [clashing.problem("oneof", message) for clashing in places]
+    return problems

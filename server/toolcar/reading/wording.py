@@ -1,0 +1,115 @@
+"""Says in few words what a schema expects. Only the schema is ever quoted, never a value."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import jsonschema_rs
+
+from toolcar.core.failure import MAX_VIOLATIONS, nameable
+from toolcar.reading.problems import Place, Problem
+from toolcar.reading.shape import ANY_TYPE, Shape
+
+_MAX_OPTIONS = 30
+_TYPES = {
+    "string": "a string",
+    "integer": "an integer",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "a list",
+    "object": "an object",
+    "null": "null",
+}
+_RULES = {
+    "minimum": "must be at least {}",
+    "maximum": "must be at most {}",
+    "exclusiveMinimum": "must be greater than {}",
+    "exclusiveMaximum": "must be less than {}",
+    "multipleOf": "must be a multiple of {}",
+    "minLength": "must have at least {} character(s)",
+    "maxLength": "must have at most {} character(s)",
+    "pattern": "must match {}",
+    "minItems": "must have at least {} item(s)",
+    "maxItems": "must have at most {} item(s)",
+    "uniqueItems": "must not repeat an item",
+    "minProperties": "must have at least {} key(s)",
+    "maxProperties": "must have at most {} key(s)",
+}
+_OTHER_RULES = {
+    "not": "must not have this form",
+    "contains": "must contain an item of the required form",
+    "minContains": "must contain more items of the required form",
+    "maxContains": "must contain fewer items of the limited form",
+    "oneOf": "must fit exactly one of its allowed forms",
+    "unevaluatedItems": "has too many items",
+}
+
+
+def one_of(options: Iterable[Any]) -> str:
+    words = list(dict.fromkeys(o if isinstance(o, str) and o else json.dumps(o) for o in options))
+    listed = ", ".join(words[:_MAX_OPTIONS]) + (", ..." if len(words) > _MAX_OPTIONS else "")
+    return listed if len(words) == 1 else f"one of: {listed}"
+
+
+def expected(shape: Shape) -> str:
+    """Such as "an integer" or "one of: A, B". Null is left out where there is an alternative."""
+    branches = [branch for branch in shape.branches if branch.types != {"null"}] or [shape]
+    if all(branch.options for branch in branches):
+        return one_of(option for branch in branches for option in branch.options)
+    if shape.types == ANY_TYPE:
+        return "any value"
+    types = shape.types - {"null", "integer" if "number" in shape.types else ""} or shape.types
+    return " or ".join(words for name, words in _TYPES.items() if name in types) or "left out"
+
+
+def wrong_type(shape: Shape, place: Place) -> Problem:
+    return place.problem("type", f"must be {expected(shape)}")
+
+
+def missing(shape: Shape, name: str, place: Place) -> Problem:
+    field = shape.member(name)
+    message = f"is required and must be {expected(field)}"
+    return place.child(name, code=field.code).problem("required", message)
+
+
+def unknown_key(shape: Shape, key: str, place: Place, *, twin: str | None = None) -> Problem:
+    """`twin` is the field that the key is a second spelling of."""
+    place = place.child(key, named=nameable(key))
+    if twin is not None:
+        return place.problem("unknown_key", f"repeats {twin} with another value; send it once")
+    return place.problem("unknown_key", "is not a known field", shape.field_names.suggest(key))
+
+
+def broken_rules(shape: Shape, value: Any, place: Place) -> Iterator[Problem]:
+    """The rules that the value itself breaks, whatever it holds."""
+    for keyword, _ in shape.broken(("const", "enum"), value):
+        yield place.problem(keyword, f"must be {one_of(shape.options)}")
+    for keyword, setting in shape.broken(_RULES, value):
+        yield place.problem(keyword, _RULES[keyword].format(setting))
+
+
+def other_rules(shape: Shape, value: Any, place: Place) -> list[Problem]:
+    """The validator's first objection, for the rare keywords that the walk does not explain."""
+    try:
+        shape.validator.validate(value)
+    except jsonschema_rs.ValidationError as error:
+        kind = error.kind
+        if kind.name == "unevaluatedProperties" and not error.instance_path:
+            return [unknown_key(shape, key, place) for key in kind.value[: MAX_VIOLATIONS + 1]]
+        return [place.problem(kind.name, _OTHER_RULES.get(kind.name, "must fit its schema"))]
+    return []
+
+
+def no_branch(failures: Iterable[list[Problem]], place: Place) -> Problem:
+    """The first thing that each branch of a union would need."""
+    needs = dict.fromkeys(_need(problems[0], place) for problems in failures)
+    return place.problem("anyOf", f"fits no allowed form: {'; or '.join(list(needs)[:5])}")
+
+
+def _need(problem: Problem, place: Place) -> str:
+    field, rule, message = problem.violation
+    if rule == "unknown_key":  # The key is the model's text, which no message may hold.
+        return "must have only known fields"
+    if problem.path == place.path:
+        return message
+    return f"{field} {'fits no allowed form' if rule == 'anyOf' else message}"
