@@ -69,7 +69,7 @@ class Channel:
 
 
 def _metadata(token: str | None, headers: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
-    if token is None:
+    if not token:
         return tuple(headers.items())
     if not (token.isascii() and token.isprintable()):
         # grpcio's own error would quote the token.
