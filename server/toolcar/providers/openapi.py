@@ -22,6 +22,7 @@ _KEYWORDS = (
     *("properties", "required", "additionalProperties", "minProperties", "maxProperties"),
     *("allOf", "anyOf", "oneOf", "not", "readOnly", "writeOnly", "example", "nullable"),
 )
+_COUNTS = [edge + what for edge in ("min", "max") for what in ("Length", "Items", "Properties")]
 _NULL = {"type": "string", "nullable": True, "enum": [None]}
 
 
@@ -86,6 +87,7 @@ def _keywords(node: Schema) -> Schema:
         node["enum"] = [node.pop("const")]
     if node.get("contentEncoding") == "base64":
         node = without(node, "contentEncoding") | {"format": "byte"}
+    node |= {key: int(node[key]) for key in _COUNTS if key in node}
     if node.get("required") == []:
         del node["required"]
     refused = [key for key in node if key not in _KEYWORDS and not key.startswith("x-")]

@@ -6,6 +6,8 @@ from toolcar.providers.schemas.walk import without
 _WORDING = ("title", "description", "default", "examples", "deprecated", "$comment")
 LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
 UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
+# Keywords that change each other's meaning, so that two nodes cannot each bring a part.
+_ENTANGLED = ({"if", "then", "else"}, {"contains", "minContains", "maxContains"})
 
 
 def flatten(node: Schema) -> Schema:
@@ -17,6 +19,9 @@ def flatten(node: Schema) -> Schema:
 
 def merge(node: Schema, other: Schema) -> Schema:
     """One node with the rules of both, or `allOf` where they clash. The first's wording wins."""
+    unmerged = {**node, "allOf": [*node.get("allOf", ()), other]}
+    if any(group & node.keys() and group & other.keys() for group in _ENTANGLED):
+        return unmerged
     merged = other | node
     for key in node.keys() & other.keys():
         ours, theirs = node[key], other[key]
@@ -31,5 +36,5 @@ def merge(node: Schema, other: Schema) -> Schema:
         elif key == "properties":
             merged[key] = theirs | {k: merge(v, theirs.get(k, {})) for k, v in ours.items()}
         elif key not in _WORDING and not key.startswith("x-"):
-            return {**node, "allOf": [*node.get("allOf", ()), other]}
+            return unmerged
     return merged

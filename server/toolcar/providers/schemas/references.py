@@ -37,7 +37,12 @@ def gather(schema: Schema) -> tuple[Schema, dict[str, Schema]]:
 
     root = visit(schema)
     # `visit` lengthens the list as it goes, so long chains need no deep recursion.
-    return root, {names[ref]: visit(resolve(schema, ref)) for ref in pending}
+    definitions = {names[ref]: visit(resolve(schema, ref)) for ref in pending}
+    # References that only lead to each other say nothing, and send their readers round for ever.
+    links = {name: {"$ref": body["$ref"]} for name, body in definitions.items() if "$ref" in body}
+    return root, definitions | {
+        name: without(definitions[name], "$ref") for name in recursive(links)
+    }
 
 
 def uses(*schemas: Schema) -> Counter[str]:

@@ -30,11 +30,15 @@ def simplify(schema: Schema) -> Schema:
             node = merge(without(node, "$ref"), inline(definitions[name]))
         return flatten(_quiet(node))
 
-    shared = {name: inline(body) for name, body in definitions.items() if counts[name] > 1}
-    root = _plain_root(inline(root), shared, frozenset())
+    def rewrite(node: Schema) -> Schema:
+        # Only after merging, which keeps one description of two.
+        return transform(inline(node), lambda below: into_description(below, [ONEOFS]))
+
+    shared = {name: rewrite(body) for name, body in definitions.items() if counts[name] > 1}
+    root = _plain_root(rewrite(root), shared, frozenset())
     if used := reachable(root, shared):
         root["$defs"] = {name: body for name, body in shared.items() if name in used}
-    return transform(root, lambda node: into_description(node, [ONEOFS]))
+    return root
 
 
 def _quiet(node: Schema) -> Schema:
