@@ -96,9 +96,12 @@ def test_what_cannot_be_decided_is_a_warning():
     assert [severity for _, severity, _ in found] == ["warning", "warning"]
 
 
-@pytest.mark.parametrize("change", [{"x-toolcar-number": 2}, {"x-toolcar-type": "bytes"}])
+@pytest.mark.parametrize(
+    "change",
+    [{"x-toolcar-number": 2}, {"x-toolcar-type": "bytes"}, {"x-toolcar-numbers": {"A": 2}}],
+)
 def test_wire_changes_break_typed_callers(change):
-    field = {**STRING, "x-toolcar-number": 1}
+    field = {"enum": ["A"], "x-toolcar-number": 1, "x-toolcar-numbers": {"A": 1}}
     ((_, _, message),) = changes(tool(record(a=field)), tool(record(a=field | change)))
     assert "typed callers" in message
 

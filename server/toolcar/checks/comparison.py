@@ -12,10 +12,9 @@ import msgspec
 from toolcar.checks.fields import MAX_DEPTH, Path, Shape
 from toolcar.checks.finding import Severity
 from toolcar.checks.rules import exclusive_pairs, takes, text, tighter_rules
-from toolcar.core.schema import PROTO_TYPE, Schema
+from toolcar.core.schema import ENUM_NUMBERS, PROTO_NUMBER, PROTO_TYPE, Schema
 from toolcar.providers.schemas.walk import as_object, fits_type, values_of
 
-_NUMBER = "x-toolcar-number"
 # A change in a much-used message is reported at each use, but not without end.
 _MAX_CHANGES = 200
 
@@ -50,9 +49,9 @@ class Comparison:
         return (first, second) if self._is_input else (second, first)
 
     def _of_value(self, old: Schema, new: Schema) -> Iterator[Change]:
-        for key, what in ((_NUMBER, "field number"), (PROTO_TYPE, "Protobuf type")):
+        for key, what in ((PROTO_NUMBER, "field number"), (PROTO_TYPE, "Protobuf type")):
             # A field with a number came from Protobuf, so a type that it lacks is known too.
-            if (key in old or _NUMBER in old) and old.get(key) != new.get(key):
+            if (key in old or PROTO_NUMBER in old) and old.get(key) != new.get(key):
                 was, now = (node.get(key, "none") for node in (old, new))
                 yield _error(f"Its {what} went from {was} to {now}, which breaks typed callers.")
         if self._is_input and "default" in old and old["default"] != new.get("default"):
@@ -60,6 +59,10 @@ class Comparison:
             yield Change((), "warning", f"Its default went from {text(old['default'])} to {now}.")
 
         olds, news = self._old.alternatives(old), self._new.alternatives(new)
+        numbers = _enum_numbers(news)
+        for name, number in _enum_numbers(olds).items():
+            if numbers.get(name, number) != number:
+                yield _error(f"The number of {name} changed, which breaks typed callers.")
         sent, taken = self._turned(olds, news)
         for form in sent:
             candidates = [other for other in taken if _has_room(other, form)]
@@ -125,6 +128,10 @@ def _error(message: str, *path: str) -> Change:
 def _has_room(taken: Schema, sent: Schema) -> bool:
     ours, theirs = taken.get("type"), sent.get("type")
     return ours in (None, theirs) or (ours, theirs) == ("number", "integer")
+
+
+def _enum_numbers(forms: list[Schema]) -> dict[str, int]:
+    return {name: number for form in forms for name, number in form.get(ENUM_NUMBERS, {}).items()}
 
 
 def _kinds(forms: list[Schema]) -> str:
