@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
@@ -36,7 +37,7 @@ class JsonSchemaContract:
 
     def __init__(self, input_schema: Schema, output_schema: Schema) -> None:
         try:
-            self._source = jiter.to_json([input_schema, output_schema], allow_inf_nan=False)
+            self._source = jiter.to_json([input_schema, output_schema])
         except (TypeError, ValueError, RecursionError) as error:
             raise SetupError(f"The schema is not plain JSON ({error}). Correct it.") from None
         whole, self.output_schema = map(_normalised, jiter.from_json(self._source))
@@ -101,6 +102,9 @@ def _upgrade(node: Schema) -> None:
     node.pop("$schema", None)
     # `required` already says this, and providers refuse keywords that they do not know.
     node.pop("optional", None)
+    # Pydantic writes a default of `math.inf`, which JSON cannot.
+    if isinstance(node.get("default"), float) and not math.isfinite(node["default"]):
+        del node["default"]
     if isinstance(node.get("items"), list):
         node["prefixItems"] = node.pop("items")
         if "additionalItems" in node:

@@ -38,7 +38,7 @@ def conversions(parser: Parser, shape: Shape, value: Any) -> Iterator[tuple[Any,
         yield _BOOLEANS[value.lower()], ["boolean_in_string"]
     try:
         if "integer" in types and _NUMBER.fullmatch(value):
-            yield parser.parse(value)[0], ["number_in_string"]
+            yield parser.number(value), ["number_in_string"]
         if _LOOKS_ENCODED.match(value):
             decoded = decode(parser, value) if types & {"array", "object"} else None
             if decoded and TYPE_OF[type(decoded[0])] in types:

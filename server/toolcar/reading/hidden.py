@@ -10,7 +10,7 @@ from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure, SetupError
 from toolcar.core.schema import FROM_CONTEXT, Schema
 from toolcar.core.tool import ReadOptions
-from toolcar.reading.document import subschemas
+from toolcar.reading.document import Document, subschemas
 from toolcar.reading.reader import Reader
 from toolcar.reading.shape import HIDDEN
 
@@ -50,6 +50,7 @@ def split_hidden(schema: Schema) -> tuple[Schema, dict[str, str], HiddenValues]:
     sources = _sources(schema)
     if not sources:
         return schema, sources, HiddenValues({}, sources)
+    Document(schema)  # Refuses an invalid schema, which could not be taken apart.
 
     def select(*, hidden: bool) -> Schema:
         properties = schema["properties"].items()

@@ -30,7 +30,9 @@ _TOKEN = re.compile(
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"|[\[{,]\s*+,)|,(?=\s*+[\]}])', re.DOTALL)
 # In `"<a href="//host">"`, what looks like a comment is the rest of a string.
 _ENDS_A_STRING = re.compile(r"""["'][\s,\]}]*+\Z""")
-_IN_STRING = re.compile(r'\\(?:x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)|["\n\r\t]')
+_IN_STRING = re.compile(
+    r'\\(?:x[0-9a-fA-F]{2}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)|["\n\r\t]', re.DOTALL
+)
 _RAW = {"\n": r"\n", "\r": r"\r", "\t": r"\t"}
 _LITERALS = {"True": "true", "False": "false", "None": "null"}
 

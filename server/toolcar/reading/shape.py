@@ -134,8 +134,25 @@ class Shape:
                     ]
         return []
 
+    @cached_property
+    def alternatives(self) -> list[Shape]:
+        """The branches other than null. `X | None` has one, and so is no real union."""
+        return [branch for branch in self.branches if branch.types - {"null"}]
+
+    @cached_property
+    def tag(self) -> str | None:
+        """The field that tells the alternatives of a discriminated union apart."""
+        for name in self.alternatives[0].fields if self.alternatives else ():
+            tags = [branch.member(name).options for branch in self.alternatives]
+            options = [repr(option) for own in tags for option in own]
+            if all(tags) and len(set(options)) == len(options):
+                return name
+        return None
+
     def given(self, value: Any) -> Shape:
         """This shape with the conditional subschemas that the value brings into force."""
+        if not self._conditional:
+            return self
         extra: list[Pointer] = []
         for part, schema in self._conditional:
             if "if" in schema:
@@ -174,7 +191,9 @@ class Shape:
         return self.fields.get(key) or self._member(key)
 
     def hides(self, key: str) -> bool:
-        return key not in self.fields and any(name.fullmatch(key) for name in self.hidden)
+        if key in self.fields:
+            return any(key in names for names in self.all(HIDDEN))
+        return any(name.fullmatch(key) for name in self.hidden)
 
     @cached_property
     def hidden(self) -> list[re.Pattern[str]]:

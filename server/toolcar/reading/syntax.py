@@ -4,6 +4,7 @@ import json
 import math
 import re
 from decimal import Decimal, InvalidOperation
+from functools import cache
 from typing import Any, NoReturn
 
 import jiter
@@ -53,6 +54,8 @@ class Parser:
         self._kinds: dict[str, None] = {}
         # By identity, so that values stay plain. Holding the float keeps its id from being reused.
         self._written: dict[int, tuple[float, str]] = {}
+        # One very long number may be compared with many others.
+        self._integer = cache(_exact_integer)
         self._decoder = json.JSONDecoder(
             object_pairs_hook=self._object,
             parse_float=self._float,
@@ -71,11 +74,14 @@ class Parser:
 
     def integer(self, number: float) -> int | None:
         """The integer that a parsed float was written as, if it was one."""
+        return self._integer(self._written[id(number)][1])
+
+    def number(self, text: str) -> int | float:
+        """The value of one JSON number, or Failure if it is too large."""
         try:
-            exact = Decimal(self._written[id(number)][1])
-        except InvalidOperation:  # The exponent has more digits than Decimal takes.
-            return None
-        return int(exact) if exact == exact.to_integral_value() else None
+            return self._float(text) if text.strip("-0123456789") else int(text)
+        except ValueError:
+            _refuse(_HUGE_NUMBER)
 
     def same(self, a: Any, b: Any) -> bool:
         """Unlike `==`, this tells 1 from true, and numbers that are equal only as floats."""
@@ -131,6 +137,14 @@ class Parser:
             _refuse(_HUGE_NUMBER)
         self._written[id(number)] = number, text
         return number
+
+
+def _exact_integer(text: str) -> int | None:
+    try:
+        exact = Decimal(text)
+    except InvalidOperation:  # The exponent has more digits than Decimal takes.
+        return None
+    return int(exact) if exact == exact.to_integral_value() else None
 
 
 def _skip_space(text: str, start: int) -> int:

@@ -140,7 +140,7 @@ class Walk:
             result.repairs.append(("null_for_optional", inner))
             return
         result.value[key] = value
-        if not named and (not member.types or shape.hides(key)):
+        if not (named or member.types) or (shape.hidden and shape.hides(key)):
             result.problems.append(wording.unknown_key(shape, key, place))
         elif shape.key.validator.is_valid(key):
             result.value[key] = result.take(self.read(member, value, inner))
@@ -149,40 +149,25 @@ class Walk:
             result.problems.append(inner.problem("propertyNames", f"key {why.violation.message}"))
 
     def _union(self, shape: Shape, value: Any, place: Place) -> Result:
-        branches = [branch for branch in shape.branches if branch.types - {"null"}]
-        if len(branches) == 1:
-            return self.read(branches[0], value, place)
-        key = shape, id(value), place
+        if len(shape.alternatives) == 1:
+            return self.read(shape.alternatives[0], value, place)
+        # Each branch decodes JSON text anew, so equal strings must count as one.
+        key = shape, value if isinstance(value, str) else id(value), place
         if key not in self._unions:
             # The entry holds the value, which keeps its id from being reused.
-            self._unions[key] = value, self._choose(shape, branches, value, place)
+            self._unions[key] = value, self._choose(shape, value, place)
         return self._unions[key][1]
 
-    def _choose(self, shape: Shape, branches: list[Shape], value: Any, place: Place) -> Result:
-        tag = _tag(branches)
-        if tag is not None and isinstance(value, dict) and tag in value:
-            tagged = [b for b in branches if b.fields[tag].validator.is_valid(value[tag])]
-            branches = tagged or branches
-        results = [self.read(branch, value, place) for branch in branches]
-        if len(results) == 1:
-            return results[0]
+    def _choose(self, shape: Shape, value: Any, place: Place) -> Result:
+        for branch in shape.alternatives:
+            if _has_tag(branch, shape.tag, value):
+                return self.read(branch, value, place)
+        results = [self.read(branch, value, place) for branch in shape.alternatives]
         if chosen := self._only(results):
             return chosen
         if all(result.problems for result in results):
-            if tag is not None and isinstance(value, dict):
-                return _by_tag(branches, results, tag, value, place)
-            # The branches of the right type are those that the model can have meant.
-            meant = [r for r in results if not _has_rule(r, "type", place.path)]
-            if len(meant) == 1:
-                return meant[0]
-            if not meant or all(branch.options for branch in branches):
-                rule = "enum" if meant else "type"
-                return Result(
-                    value, [], [place.problem(rule, f"must be {wording.expected(shape)}")]
-                )
-            return Result(value, [], [wording.no_branch([r.problems for r in meant], place)])
-        message = f"must be {wording.expected(shape)}, written exactly: it has several readings"
-        return Result(value, [], [place.problem("ambiguous", message)])
+            return _explain_union(shape, results, value, place)
+        return Result(value, [], [wording.ambiguous(shape, place)])
 
     def _only(self, results: list[Result]) -> Result | None:
         """The reading that needs no repair, or else the only one that is valid."""
@@ -199,26 +184,27 @@ def _has_rule(result: Result, rule: str, path: tuple[str | int, ...] | None = No
     return any(p.violation.rule == rule and path in (None, p.path) for p in result.problems)
 
 
-def _tag(branches: list[Shape]) -> str | None:
-    """The field that tells the branches of a discriminated union apart."""
-    for name in branches[0].fields if branches else ():
-        if all(name in branch.fields and branch.fields[name].options for branch in branches):
-            options = [repr(o) for branch in branches for o in branch.fields[name].options]
-            if len(set(options)) == len(options):
-                return name
-    return None
+def _has_tag(branch: Shape, tag: str | None, value: Any) -> bool:
+    if tag is None or not isinstance(value, dict) or tag not in value:
+        return False
+    return branch.member(tag).validator.is_valid(value[tag])
 
 
-def _by_tag(
-    branches: list[Shape], results: list[Result], tag: str, value: dict[str, Any], place: Place
-) -> Result:
-    """The failed reading whose tag fits once repaired, or else the problem with the tag."""
-    for branch, result in zip(branches, results, strict=True):
-        if tag in result.value and branch.fields[tag].validator.is_valid(result.value[tag]):
+def _explain_union(shape: Shape, results: list[Result], value: Any, place: Place) -> Result:
+    """Of the failed readings, the one that the model meant; or else what the union needs."""
+    for branch, result in zip(shape.alternatives, results, strict=True):
+        if _has_tag(branch, shape.tag, result.value):
             return result
-    options = wording.one_of(o for branch in branches for o in branch.fields[tag].options)
-    rule = "enum" if tag in value else "required"
-    return Result(value, [], [place.child(tag).problem(rule, f"must be {options}")])
+    meant = [result for result in results if not _has_rule(result, "type", place.path)]
+    if len(meant) == 1:
+        return meant[0]
+    if not meant:
+        problem = wording.wrong_type(shape, place)
+    elif shape.tag is not None and isinstance(value, dict):
+        problem = wording.wrong_tag(shape, shape.tag, value, place)
+    else:
+        problem = wording.no_branch(shape, [result.problems[0] for result in meant], place)
+    return Result(value, [], [problem])
 
 
 def _absent_or_clashing(shape: Shape, value: dict[str, Any], place: Place) -> list[Problem]:

@@ -53,7 +53,7 @@ def one_of(options: Iterable[Any]) -> str:
 
 def expected(shape: Shape) -> str:
     """Such as "an integer" or "one of: A, B". Null is left out where there is an alternative."""
-    branches = [branch for branch in shape.branches if branch.types != {"null"}] or [shape]
+    branches = shape.alternatives or [shape]
     if all(branch.options for branch in branches):
         return one_of(option for branch in branches for option in branch.options)
     if shape.types == ANY_TYPE:
@@ -100,9 +100,20 @@ def other_rules(shape: Shape, value: Any, place: Place) -> list[Problem]:
     return []
 
 
-def no_branch(failures: Iterable[list[Problem]], place: Place) -> Problem:
-    """The first thing that each branch of a union would need."""
-    needs = dict.fromkeys(_need(problems[0], place) for problems in failures)
+def ambiguous(shape: Shape, place: Place) -> Problem:
+    return place.problem("ambiguous", f"has several readings; it must be {expected(shape)}")
+
+
+def wrong_tag(shape: Shape, tag: str, value: dict[str, Any], place: Place) -> Problem:
+    options = one_of(o for branch in shape.alternatives for o in branch.member(tag).options)
+    return place.child(tag).problem("enum" if tag in value else "required", f"must be {options}")
+
+
+def no_branch(shape: Shape, firsts: Iterable[Problem], place: Place) -> Problem:
+    """Sum up the first problem of each branch of a union."""
+    if all(branch.options for branch in shape.alternatives):
+        return place.problem("enum", f"must be {expected(shape)}")
+    needs = dict.fromkeys(_need(problem, place) for problem in firsts)
     return place.problem("anyOf", f"fits no allowed form: {'; or '.join(list(needs)[:5])}")
 
 
@@ -110,6 +121,6 @@ def _need(problem: Problem, place: Place) -> str:
     field, rule, message = problem.violation
     if rule == "unknown_key":  # The key is the model's text, which no message may hold.
         return "must have only known fields"
-    if problem.path == place.path:
-        return message
-    return f"{field} {'fits no allowed form' if rule == 'anyOf' else message}"
+    # An inner union is not spelt out, or the message would double at each level.
+    message = "must fit its schema" if rule == "anyOf" else message
+    return message if problem.path == place.path else f"{field} {message}"
