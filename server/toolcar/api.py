@@ -9,6 +9,8 @@ from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 from toolcar.core import schema
 from toolcar.core.codes import ErrorCode
 
+_YEAR = 365 * 86_400.0
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -85,7 +87,7 @@ class ToolError(Exception):
         self.code = ErrorCode(code)
         self.message = message
         self.reason = reason
-        self.retry_after = retry_after
+        self.retry_after = None if retry_after is None else min(max(0, float(retry_after)), _YEAR)
 
     def __str__(self) -> str:
         return ": ".join(filter(None, [self.code.name, self.reason, self.message]))

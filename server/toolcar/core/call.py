@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import math
+import re
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from toolcar.core.codes import NOT_STARTED, UNKNOWN, ErrorCode
 from toolcar.core.failure import Failure
@@ -21,6 +22,7 @@ T = TypeVar("T")
 Proceed = Callable[["Call"], Awaitable[bytes]]
 Step = Callable[["Call", Proceed], Awaitable[bytes]]
 
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-")
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -31,12 +33,18 @@ class Caller:
     id: str = ""
     scopes: frozenset[str] = frozenset()
     claims: Mapping[str, Any] = field(default_factory=dict)
+    # When its credentials stop being valid, on the `time.time` clock.
+    expires: float = math.inf
 
     def may_use(self, tool: Tool) -> bool:
         return tool.settings.scopes <= self.scopes
 
 
 ANONYMOUS = Caller()
+
+# Takes a request's `authorization` header and its verified client certificate in PEM form,
+# either of which may be empty. Raises Failure if they identify nobody.
+Identify = Callable[[str, bytes], Awaitable[Caller]]
 
 
 @dataclass(slots=True, eq=False)
@@ -54,13 +62,15 @@ class Call:
     tracestate: str = ""
     # Shared by the calls of one batch or turn, which are one attempt of the model.
     batch_id: str = ""
+    # The front knows already that the call must not run, as when its turn was cut off.
+    refusal: Failure | None = None
     # Times are on the `time.monotonic` clock. The deadline is the caller's until the tool is
     # known, and from then on the earlier of the two.
     received: float = field(default_factory=time.monotonic)
     deadline: float = math.inf
 
     # Filled in on the way.
-    tool: Tool = field(init=False)
+    tool: Tool = field(init=False, repr=False)
     # Whether `tool` is set: the name may match none.
     resolved: bool = False
     # The deadline is the caller's, and earlier than the tool's own.
@@ -78,6 +88,11 @@ class Call:
     @property
     def typed(self) -> bool:
         return isinstance(self.arguments, bytes)
+
+    @property
+    def trace_id(self) -> str:
+        found = _TRACEPARENT.match(self.traceparent)
+        return found[1] if found else ""
 
     @property
     def remaining(self) -> float:
@@ -131,6 +146,13 @@ class Call:
 @dataclass(slots=True)
 class Outcome:
     # The JSON for the model: the result, or the error with what to do next.
+    # For a typed rpc that succeeded, its serialized response.
     content: bytes
     failure: Failure | None = None
     fallback_reply: str = ""
+
+
+class Offload(Protocol):
+    """Runs a picklable, pure function in another process, within the call's deadline."""
+
+    async def __call__(self, call: Call, function: Callable[..., T], *arguments: Any) -> T: ...

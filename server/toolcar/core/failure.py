@@ -1,8 +1,9 @@
 """A failed call, as it travels through the sidecar."""
 
+import contextlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -55,6 +56,18 @@ class Failure(Exception):
 
 class SetupError(Exception):
     """A mistake in the tool folder or the settings. The text says where, and the remedy."""
+
+
+@contextlib.contextmanager
+def needing_extra(extra: str, feature: str) -> Iterator[None]:
+    """Around the import of what only some users install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SetupError(
+            f"{feature} needs the module `{error.name}`. Install toolcar with its `{extra}` extra,"
+            f" as in `pip install '.[{extra}]'`."
+        ) from None
 
 
 def nameable(key: str) -> bool:

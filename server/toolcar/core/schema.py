@@ -13,6 +13,11 @@ SAFE_TO_RECORD = "x-toolcar-safe-to-record"
 ERROR_CODE = "x-toolcar-error-code"
 # The Protobuf type of a value whose JSON form does not show it, such as "bytes" or "Timestamp".
 PROTO_TYPE = "x-toolcar-type"
+PROTO_NUMBER = "x-toolcar-number"
+# On a map: the schema of its keys before they are written as strings.
+MAP_KEY = "x-toolcar-key"
+# On an enum: each value's number, by name.
+ENUM_NUMBERS = "x-toolcar-numbers"
 # On an object: the groups of properties of which at most one may be set.
 ONEOFS = "x-toolcar-oneofs"
 # On a property: the value that Protobuf gives it when it is not set.
@@ -20,3 +25,11 @@ ZERO = "x-toolcar-zero"
 
 # JSON readers that hold numbers as doubles are exact only up to here.
 MAX_EXACT_INTEGER = 2**53
+
+
+def resolve(node: Schema, root: Schema) -> Schema:
+    """Follow a reference of the form that Protobuf contracts use, `#/$defs/NAME`."""
+    if "$ref" not in node:
+        return node
+    target: Schema = root["$defs"][node["$ref"].removeprefix("#/$defs/")]
+    return target

@@ -38,8 +38,6 @@ class NotQuick(Exception):
 class Contract(Protocol):
     """What a tool takes and returns. Its methods are pure, and it can be pickled."""
 
-    # What the model may send: no hidden field is in it.
-    input_schema: Schema
     output_schema: Schema
     # Each hidden field's source, such as {"user_id": "claims.sub"}.
     hidden: Mapping[str, str]
@@ -48,6 +46,10 @@ class Contract(Protocol):
     # Whether `check_result` has anything to add to the executor's own shaping.
     checks_results: bool
 
+    @property
+    def input_schema(self) -> Schema:
+        """What the model may send: no hidden field is in it."""
+
     def read(
         self, arguments: str | bytes, hidden: Mapping[str, Any], options: ReadOptions
     ) -> tuple[bytes, list[Repair]]:
@@ -55,6 +57,13 @@ class Contract(Protocol):
 
     def check_result(self, result: bytes) -> None:
         """Raise Failure if a shaped result breaks a rule."""
+
+
+class TypedContract(Contract, Protocol):
+    """The contract of a tool that has an rpc."""
+
+    def encode_result(self, result: bytes) -> bytes:
+        """A shaped result as the rpc's serialized response."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

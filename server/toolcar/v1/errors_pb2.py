@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17toolcar/v1/errors.proto\x12\ntoolcar.v1\x1a\x1egoogle/protobuf/duration.proto\"\x90\x03\n\tToolError\x12#\n\x04\x63ode\x18\x01 \x01(\x0e\x32\x15.toolcar.v1.ErrorCode\x12 \n\x05\x66\x61ult\x18\x02 \x01(\x0e\x32\x11.toolcar.v1.Fault\x12+\n\x0bnext_action\x18\x03 \x01(\x0e\x32\x16.toolcar.v1.NextAction\x12(\n\texecution\x18\x04 \x01(\x0e\x32\x15.toolcar.v1.Execution\x12\x0f\n\x07message\x18\x05 \x01(\t\x12)\n\nviolations\x18\x06 \x03(\x0b\x32\x15.toolcar.v1.Violation\x12\x0e\n\x06reason\x18\x07 \x01(\t\x12\x13\n\x0bsuggestions\x18\x08 \x03(\t\x12\x19\n\x0cretries_left\x18\t \x01(\x05H\x00\x88\x01\x01\x12.\n\x0bretry_after\x18\n \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x16\n\x0e\x66\x61llback_reply\x18\x0b \x01(\t\x12\x10\n\x08\x65rror_id\x18\x0c \x01(\tB\x0f\n\r_retries_left\"9\n\tViolation\x12\r\n\x05\x66ield\x18\x01 \x01(\t\x12\x0c\n\x04rule\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t*\xdf\x03\n\tErrorCode\x12\x1a\n\x16\x45RROR_CODE_UNSPECIFIED\x10\x00\x12\x12\n\x0eTOOL_NOT_FOUND\x10\x01\x12\x10\n\x0cINVALID_JSON\x10\x02\x12\x15\n\x11INVALID_ARGUMENTS\x10\x03\x12\x18\n\x14INVALID_RESOURCE_KEY\x10\x04\x12\x16\n\x12RESOURCE_NOT_FOUND\x10\x05\x12\x0c\n\x08REJECTED\x10\x06\x12\x17\n\x13\x41RGUMENTS_TOO_LARGE\x10\x07\x12\x11\n\rLOOP_DETECTED\x10\x08\x12\x15\n\x11RETRIES_EXHAUSTED\x10\t\x12\x15\n\x11PERMISSION_DENIED\x10\x14\x12\x13\n\x0fMISSING_CONTEXT\x10\x15\x12\x10\n\x0cRATE_LIMITED\x10\x16\x12\x18\n\x14IDEMPOTENCY_CONFLICT\x10\x17\x12\r\n\tCANCELLED\x10\x18\x12\x15\n\x11\x44\x45\x41\x44LINE_EXCEEDED\x10(\x12\x14\n\x10\x45XECUTION_FAILED\x10)\x12\x12\n\x0eWORKER_CRASHED\x10*\x12\x12\n\x0eINVALID_OUTPUT\x10+\x12\x18\n\x14UPSTREAM_UNAVAILABLE\x10,\x12\x10\n\x0c\x43IRCUIT_OPEN\x10-\x12\x0e\n\nOVERLOADED\x10.*S\n\x05\x46\x61ult\x12\x15\n\x11\x46\x41ULT_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x46\x41ULT_MODEL\x10\x01\x12\x10\n\x0c\x46\x41ULT_CALLER\x10\x02\x12\x10\n\x0c\x46\x41ULT_SYSTEM\x10\x03*\x99\x01\n\nNextAction\x12\x1b\n\x17NEXT_ACTION_UNSPECIFIED\x10\x00\x12\x1d\n\x19NEXT_ACTION_FIX_AND_RETRY\x10\x01\x12\x1b\n\x17NEXT_ACTION_RETRY_LATER\x10\x02\x12\x1c\n\x18NEXT_ACTION_USE_FALLBACK\x10\x03\x12\x14\n\x10NEXT_ACTION_STOP\x10\x04*p\n\tExecution\x12\x19\n\x15\x45XECUTION_UNSPECIFIED\x10\x00\x12\x19\n\x15\x45XECUTION_NOT_STARTED\x10\x01\x12\x16\n\x12\x45XECUTION_FINISHED\x10\x02\x12\x15\n\x11\x45XECUTION_UNKNOWN\x10\x03\x42\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17toolcar/v1/errors.proto\x12\ntoolcar.v1\x1a\x1egoogle/protobuf/duration.proto\"\xa7\x03\n\tToolError\x12#\n\x04\x63ode\x18\x01 \x01(\x0e\x32\x15.toolcar.v1.ErrorCode\x12 \n\x05\x66\x61ult\x18\x02 \x01(\x0e\x32\x11.toolcar.v1.Fault\x12+\n\x0bnext_action\x18\x03 \x01(\x0e\x32\x16.toolcar.v1.NextAction\x12(\n\texecution\x18\x04 \x01(\x0e\x32\x15.toolcar.v1.Execution\x12\x0f\n\x07message\x18\x05 \x01(\t\x12)\n\nviolations\x18\x06 \x03(\x0b\x32\x15.toolcar.v1.Violation\x12\x0e\n\x06reason\x18\x07 \x01(\t\x12\x13\n\x0bsuggestions\x18\x08 \x03(\t\x12\x19\n\x0cretries_left\x18\t \x01(\x05H\x00\x88\x01\x01\x12.\n\x0bretry_after\x18\n \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x16\n\x0e\x66\x61llback_reply\x18\x0b \x01(\t\x12\x10\n\x08\x65rror_id\x18\x0c \x01(\t\x12\x15\n\rfallback_json\x18\r \x01(\tB\x0f\n\r_retries_left\"9\n\tViolation\x12\r\n\x05\x66ield\x18\x01 \x01(\t\x12\x0c\n\x04rule\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t*\xdf\x03\n\tErrorCode\x12\x1a\n\x16\x45RROR_CODE_UNSPECIFIED\x10\x00\x12\x12\n\x0eTOOL_NOT_FOUND\x10\x01\x12\x10\n\x0cINVALID_JSON\x10\x02\x12\x15\n\x11INVALID_ARGUMENTS\x10\x03\x12\x18\n\x14INVALID_RESOURCE_KEY\x10\x04\x12\x16\n\x12RESOURCE_NOT_FOUND\x10\x05\x12\x0c\n\x08REJECTED\x10\x06\x12\x17\n\x13\x41RGUMENTS_TOO_LARGE\x10\x07\x12\x11\n\rLOOP_DETECTED\x10\x08\x12\x15\n\x11RETRIES_EXHAUSTED\x10\t\x12\x15\n\x11PERMISSION_DENIED\x10\x14\x12\x13\n\x0fMISSING_CONTEXT\x10\x15\x12\x10\n\x0cRATE_LIMITED\x10\x16\x12\x18\n\x14IDEMPOTENCY_CONFLICT\x10\x17\x12\r\n\tCANCELLED\x10\x18\x12\x15\n\x11\x44\x45\x41\x44LINE_EXCEEDED\x10(\x12\x14\n\x10\x45XECUTION_FAILED\x10)\x12\x12\n\x0eWORKER_CRASHED\x10*\x12\x12\n\x0eINVALID_OUTPUT\x10+\x12\x18\n\x14UPSTREAM_UNAVAILABLE\x10,\x12\x10\n\x0c\x43IRCUIT_OPEN\x10-\x12\x0e\n\nOVERLOADED\x10.*S\n\x05\x46\x61ult\x12\x15\n\x11\x46\x41ULT_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x46\x41ULT_MODEL\x10\x01\x12\x10\n\x0c\x46\x41ULT_CALLER\x10\x02\x12\x10\n\x0c\x46\x41ULT_SYSTEM\x10\x03*\x99\x01\n\nNextAction\x12\x1b\n\x17NEXT_ACTION_UNSPECIFIED\x10\x00\x12\x1d\n\x19NEXT_ACTION_FIX_AND_RETRY\x10\x01\x12\x1b\n\x17NEXT_ACTION_RETRY_LATER\x10\x02\x12\x1c\n\x18NEXT_ACTION_USE_FALLBACK\x10\x03\x12\x14\n\x10NEXT_ACTION_STOP\x10\x04*p\n\tExecution\x12\x19\n\x15\x45XECUTION_UNSPECIFIED\x10\x00\x12\x19\n\x15\x45XECUTION_NOT_STARTED\x10\x01\x12\x16\n\x12\x45XECUTION_FINISHED\x10\x02\x12\x15\n\x11\x45XECUTION_UNKNOWN\x10\x03\x42\x02P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,16 +33,16 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'toolcar.v1.errors_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'P\001'
-  _globals['_ERRORCODE']._serialized_start=534
-  _globals['_ERRORCODE']._serialized_end=1013
-  _globals['_FAULT']._serialized_start=1015
-  _globals['_FAULT']._serialized_end=1098
-  _globals['_NEXTACTION']._serialized_start=1101
-  _globals['_NEXTACTION']._serialized_end=1254
-  _globals['_EXECUTION']._serialized_start=1256
-  _globals['_EXECUTION']._serialized_end=1368
+  _globals['_ERRORCODE']._serialized_start=557
+  _globals['_ERRORCODE']._serialized_end=1036
+  _globals['_FAULT']._serialized_start=1038
+  _globals['_FAULT']._serialized_end=1121
+  _globals['_NEXTACTION']._serialized_start=1124
+  _globals['_NEXTACTION']._serialized_end=1277
+  _globals['_EXECUTION']._serialized_start=1279
+  _globals['_EXECUTION']._serialized_end=1391
   _globals['_TOOLERROR']._serialized_start=72
-  _globals['_TOOLERROR']._serialized_end=472
-  _globals['_VIOLATION']._serialized_start=474
-  _globals['_VIOLATION']._serialized_end=531
+  _globals['_TOOLERROR']._serialized_end=495
+  _globals['_VIOLATION']._serialized_start=497
+  _globals['_VIOLATION']._serialized_end=554
 # @@protoc_insertion_point(module_scope)

@@ -93,7 +93,7 @@ EXECUTION_FINISHED: Execution
 EXECUTION_UNKNOWN: Execution
 
 class ToolError(_message.Message):
-    __slots__ = ("code", "fault", "next_action", "execution", "message", "violations", "reason", "suggestions", "retries_left", "retry_after", "fallback_reply", "error_id")
+    __slots__ = ("code", "fault", "next_action", "execution", "message", "violations", "reason", "suggestions", "retries_left", "retry_after", "fallback_reply", "error_id", "fallback_json")
     CODE_FIELD_NUMBER: _ClassVar[int]
     FAULT_FIELD_NUMBER: _ClassVar[int]
     NEXT_ACTION_FIELD_NUMBER: _ClassVar[int]
@@ -106,6 +106,7 @@ class ToolError(_message.Message):
     RETRY_AFTER_FIELD_NUMBER: _ClassVar[int]
     FALLBACK_REPLY_FIELD_NUMBER: _ClassVar[int]
     ERROR_ID_FIELD_NUMBER: _ClassVar[int]
+    FALLBACK_JSON_FIELD_NUMBER: _ClassVar[int]
     code: ErrorCode
     fault: Fault
     next_action: NextAction
@@ -118,7 +119,8 @@ class ToolError(_message.Message):
     retry_after: _duration_pb2.Duration
     fallback_reply: str
     error_id: str
-    def __init__(self, code: _Optional[_Union[ErrorCode, str]] = ..., fault: _Optional[_Union[Fault, str]] = ..., next_action: _Optional[_Union[NextAction, str]] = ..., execution: _Optional[_Union[Execution, str]] = ..., message: _Optional[str] = ..., violations: _Optional[_Iterable[_Union[Violation, _Mapping]]] = ..., reason: _Optional[str] = ..., suggestions: _Optional[_Iterable[str]] = ..., retries_left: _Optional[int] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., fallback_reply: _Optional[str] = ..., error_id: _Optional[str] = ...) -> None: ...
+    fallback_json: str
+    def __init__(self, code: _Optional[_Union[ErrorCode, str]] = ..., fault: _Optional[_Union[Fault, str]] = ..., next_action: _Optional[_Union[NextAction, str]] = ..., execution: _Optional[_Union[Execution, str]] = ..., message: _Optional[str] = ..., violations: _Optional[_Iterable[_Union[Violation, _Mapping]]] = ..., reason: _Optional[str] = ..., suggestions: _Optional[_Iterable[str]] = ..., retries_left: _Optional[int] = ..., retry_after: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., fallback_reply: _Optional[str] = ..., error_id: _Optional[str] = ..., fallback_json: _Optional[str] = ...) -> None: ...
 
 class Violation(_message.Message):
     __slots__ = ("field", "rule", "message")

@@ -1,0 +1,1 @@
+"""The ways to run a tool. Each provides a `toolcar.core.tool.Executor`."""

@@ -1,0 +1,1 @@
+"""Runs Python handlers in supervised worker processes."""

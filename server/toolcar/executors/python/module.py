@@ -1,0 +1,146 @@
+"""One handler module: learns its tools from a worker, and keeps the pools that run them."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jiter
+
+from toolcar.core import redaction, wire
+from toolcar.core.call import Call
+from toolcar.core.codes import MEANINGS
+from toolcar.core.failure import Failure
+from toolcar.core.tool import Executor
+from toolcar.executors.python.pool import Pool
+from toolcar.executors.python.warden_link import WardenLink
+from toolcar.executors.python.worker import Worker
+
+# One to work and one to take over at once if that is killed.
+_WARM_WORKERS = 2
+
+
+@dataclass(frozen=True)
+class HandlerInfo:
+    # Unique in its module: the `name` option, or else the function's name.
+    key: str
+    function: str
+    line: int
+    is_async: bool
+    doc: str
+    options: dict[str, Any]
+
+
+class Module:
+    """Use `load`, then `bind`, then `executor`. With no `file`, it runs the sidecar's own jobs."""
+
+    def __init__(
+        self,
+        warden: WardenLink,
+        *,
+        root: str = "",
+        file: str = "",
+        sources: Mapping[str, bytes] | None = None,
+        max_result_bytes: int = 0,
+        secret_variables: Sequence[str] = (),
+    ) -> None:
+        self.file = file
+        self.handlers: dict[str, HandlerInfo] = {}
+        self.pools: dict[bool, Pool] = {}
+        self._warden = warden
+        self._preload: list[str] = []
+        self._first: list[Worker] = []
+        module: dict[str, Any] = {"root": root, "file": file, "sources": dict(sources or {})}
+        options = {"max_result_bytes": max_result_bytes, "show_values": redaction.show_values}
+        module |= {"secret_variables": list(secret_variables)}
+        self._load_message = wire.encode("load", module | options)
+        self._bind_message = wire.encode("bind", {})
+
+    async def load(self, workers: int) -> list[HandlerInfo]:
+        """Import the module in this many workers at once. Raises SetupError."""
+        self._first = [self._spawn() for _ in range(min(workers, self._max_workers))]
+        found, *_ = await _all([self._import(worker) for worker in self._first])
+        handlers = [HandlerInfo(**h | {"options": jiter.from_json(h["options"])}) for h in found]
+        self.handlers = {handler.key: handler for handler in handlers}
+        return handlers
+
+    async def bind(self, plans: Mapping[str, Any], *, warm: bool) -> dict[str, dict[str, Any]]:
+        """Give each handler its contract. Return the schemas that only its signature could tell."""
+        self._bind_message = wire.encode("bind", plans)
+        if any(plan["kind"] != "proto" for plan in plans.values()):
+            self._preload = ["toolcar.worker.bindings.type_hints"]
+        schemas, *_ = await _all([worker.ask(self._bind_message) for worker in self._first])
+        wanted = []
+        for concurrent in sorted({handler.is_async for handler in self.handlers.values()}):
+            several = sum(h.is_async == concurrent for h in self.handlers.values()) > 1
+            count = min(_WARM_WORKERS + several, self._max_workers) if warm else 0
+            self.pools[concurrent] = self.pool(concurrent, count, self._max_workers, several)
+            wanted += [self.pools[concurrent]] * max(count, 1)
+        await _all([self._warm(pool) for pool in wanted])
+        self._dismiss_first()
+        return dict(schemas)
+
+    def executor(self, key: str) -> Executor:
+        return partial(_execute, self.pools[self.handlers[key].is_async], key)
+
+    def pool(self, concurrent: bool, min_workers: int, max_workers: int, several: bool) -> Pool:
+        return Pool(
+            self._start_worker,
+            concurrent=concurrent,
+            min_workers=min_workers,
+            max_workers=max_workers,
+            several_lanes=several,
+        )
+
+    def close(self) -> None:
+        self._dismiss_first()
+        for pool in self.pools.values():
+            pool.close()
+
+    @property
+    def _max_workers(self) -> int:
+        return self._warden.settings.max_workers
+
+    def _spawn(self) -> Worker:
+        return Worker(self._warden, self.file or "toolcar", self._preload)
+
+    async def _import(self, worker: Worker) -> Any:
+        await worker.connect()
+        return await worker.ask(self._load_message)
+
+    async def _start_worker(self) -> Worker:
+        worker = self._spawn()
+        try:
+            await self._import(worker)
+            await worker.ask(self._bind_message)
+        except BaseException:
+            worker.dismiss()
+            raise
+        return worker
+
+    async def _warm(self, pool: Pool) -> None:
+        pool.adopt(self._first.pop() if self._first else await self._start_worker())
+
+    def _dismiss_first(self) -> None:
+        while self._first:
+            self._first.pop().dismiss()
+
+
+async def _execute(pool: Pool, key: str, call: Call) -> bytes:
+    assert call.valid_arguments is not None
+    try:
+        return await pool.run(call, call.tool.name, key, call.valid_arguments)
+    except Failure as failure:
+        if failure.message == MEANINGS[failure.code].message:
+            failure.message = call.tool.reasons.get(failure.reason) or failure.message
+        raise
+
+
+async def _all(steps: list[Any]) -> list[Any]:
+    """As `gather`, but nothing is left running when it raises."""
+    results = await asyncio.gather(*steps, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return results

@@ -1,0 +1,115 @@
+"""The front's view of one worker process."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import Any
+
+from toolcar.core import log, wire
+from toolcar.core.failure import SetupError
+from toolcar.executors.python.warden_link import WardenLink
+
+# From a call's deadline to the kill. Promised are 500 ms until the tool's code is gone.
+GRACE_SECONDS = 0.25
+# For exit handlers, when a worker is no longer needed.
+_EXIT_SECONDS = 1.0
+
+
+class Worker(asyncio.Protocol):
+    """Carries messages to and from a worker. What they mean is for its pool to say."""
+
+    def __init__(self, warden: WardenLink, module: str, preload: list[str]) -> None:
+        self.module = module
+        self.pid = 0
+        # The tool that it serves or served last.
+        self.lane = ""
+        self.idle_since = time.monotonic()
+        self.gone = False
+        # It died with a message unread.
+        self.missed_a_message = False
+        self.on_message: Callable[[Worker, wire.Message], None] = self._keep
+        self.on_gone: Callable[[Worker], None] = lambda _: None
+        self._warden = warden
+        self._dismissed = False
+        self._decoder = wire.Decoder()
+        self._inbox: asyncio.Queue[wire.Message] = asyncio.Queue()
+        self._transport: asyncio.Transport | None = None
+        self._id, self._socket = warden.spawn(self, preload)
+
+    async def connect(self) -> None:
+        await asyncio.get_running_loop().create_unix_connection(lambda: self, sock=self._socket)
+
+    async def ask(self, request: bytes) -> Any:
+        """One exchange of the handshake. Raises SetupError if the module does not load."""
+        self.send(request)
+        seconds = self._warden.settings.import_timeout
+        try:
+            kind, answer = await asyncio.wait_for(self._inbox.get(), seconds)
+        except TimeoutError:
+            kind = "broken"
+            answer = f"{self.module}: the import took over {seconds:g} s; raise --import-timeout"
+        if kind == "broken":
+            raise SetupError(answer)
+        return answer
+
+    def send(self, message: bytes) -> None:
+        if self._transport and not self._transport.is_closing():
+            self._transport.write(message)
+        else:
+            self.missed_a_message = True
+
+    def interrupt(self) -> None:
+        """Stop a blocking call. The worker is not used again: its connections may be mid-reply."""
+        self._dismissed = True
+        self._warden.deaths["stopped"] += 1
+        self._warden.stop(self._id, grace=GRACE_SECONDS, interrupt=True)
+
+    def kill(self) -> None:
+        self._warden.deaths["stopped"] += not self._dismissed
+        self._dismissed = True
+        self._warden.stop(self._id, grace=0)
+
+    def dismiss(self) -> None:
+        self._dismissed = True
+        self._warden.stop(self._id, grace=_EXIT_SECONDS)
+        (self._transport or self._socket).close()
+
+    # From the socket.
+
+    def connection_made(self, transport: Any) -> None:
+        self._transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        for message in self._decoder.feed(data):
+            self.on_message(self, message)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        # Linux resets the connection exactly when the other side closed it with data unread.
+        self.missed_a_message |= isinstance(error, ConnectionError)
+        self.gone = True
+        self._warden.stop(self._id, grace=GRACE_SECONDS)
+        self.on_gone(self)
+
+    # From the warden.
+
+    def spawned(self, pid: int) -> None:
+        self.pid = pid
+
+    def output(self, lines: list[str], dropped_bytes: int) -> None:
+        source = {"module": self.module, "tool": self.lane, "worker": self.pid}
+        for line in lines:
+            log.info("tool output", **source, text=line)
+        if dropped_bytes:
+            log.warning("tool output dropped", **source, bytes=dropped_bytes)
+
+    def exited(self, cause: str) -> None:
+        self._inbox.put_nowait(("broken", f"{self.module}: the worker {cause} during the import"))
+        if not self._dismissed:
+            self._warden.deaths["memory" if "--worker-memory-mb" in cause else "crash"] += 1
+            log.error(f"worker {cause}", module=self.module, tool=self.lane, worker=self.pid)
+        if self._transport and not self.gone:
+            # Normally the socket closes by itself, after any last answer has been read.
+            asyncio.get_running_loop().call_later(0.02, self._transport.abort)
+
+    def _keep(self, _: "Worker", message: wire.Message) -> None:
+        self._inbox.put_nowait(message)

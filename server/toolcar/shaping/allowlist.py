@@ -1,0 +1,154 @@
+"""Shapes a result by a JSON Schema, or by a list of field paths."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+from urllib.parse import unquote
+
+import jsonschema_rs
+
+from toolcar.core.failure import SetupError
+from toolcar.core.schema import Schema
+from toolcar.shaping.json_text import BadResult, Shaper, plain
+
+_BRANCHES = ("allOf", "anyOf", "oneOf")
+_CONTENTS = ("properties", "additionalProperties", "patternProperties", "items", "prefixItems")
+
+
+def schema_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
+    """Compile a shaper. A `fallback` may leave top-level fields out, but may not add any."""
+    if fallback:
+        schema = {keyword: rule for keyword, rule in schema.items() if keyword != "required"}
+    allowlist = Allowlist(schema)
+    validator = jsonschema_rs.validator_for(schema, retriever=_never_fetch, validate_formats=False)
+
+    def shape(result: Any) -> Any:
+        value = allowlist.keep(result)
+        if not validator.is_valid(value):
+            error = next(validator.iter_errors(value))
+            rule = f"`{error.schema_path[-1]}`" if error.schema_path else "its schema"
+            if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
+                rule += f": {error.kind.property} is missing"
+            raise BadResult(f"breaks {rule}", *allowlist.declared(error.instance_path))
+        if fallback and value != result:
+            raise BadResult("has a field that the output does not declare")
+        return value
+
+    return shape
+
+
+def fields_schema(paths: Iterable[str]) -> Schema:
+    """The schema that lets exactly these through: `id`, `owner.login`, `items[].sku`."""
+    root: Schema = {}
+    for path in paths:
+        node = root
+        for step in path.replace("[]", ".[]").removeprefix(".").split("."):
+            if not step.strip():
+                raise SetupError(f'"{path}" in output_fields is not a path such as "items[].sku"')
+            if step == "[]":
+                node = node.setdefault("items", {})
+            else:
+                node = node.setdefault("properties", {}).setdefault(step.strip(), {})
+    return root
+
+
+class Allowlist:
+    """What may pass at one place in a result: all that any of the schemas there declares.
+
+    A schema that says nothing of its contents, such as that of `dict` or `Any`, passes them all.
+    """
+
+    def __init__(self, root: Schema, nodes: Sequence[Any] | None = None) -> None:
+        self._root = root
+        self._nodes: list[Schema] = []
+        self._open = any([self._collect(node) for node in nodes or [root]])  # noqa: C419
+        self._fields = {name: None for node in self._nodes for name in node.get("properties", ())}
+        self._others = [
+            rest
+            for node in self._nodes
+            for rest in [
+                node.get("additionalProperties"),
+                *node.get("patternProperties", {}).values(),
+            ]
+            # Beside declared fields, `true` only tolerates others: it does not declare them.
+            if rest is not None and rest is not False and not (self._fields and rest in (True, {}))
+        ]
+        self._below: dict[str | int | None, Allowlist] = {}
+
+    def keep(self, value: Any) -> Any:
+        """Return plain JSON values that hold only what is declared."""
+        if value is None or type(value) in (str, int, bool):
+            return value
+        if self._open:
+            return plain(value)
+        if type(value) is list:
+            positions = max(len(node.get("prefixItems", ())) for node in self._nodes or [{}])
+            return [self._at(min(n, positions)).keep(item) for n, item in enumerate(value)]
+        if type(value) is dict:
+            kept = {
+                name: self._at(name).keep(value[name]) for name in self._fields if name in value
+            }
+            if self._others:
+                rest = self._at(None)
+                kept |= {key: rest.keep(item) for key, item in value.items() if key not in kept}
+            return kept
+        value = plain(value)
+        return self.keep(value) if type(value) in (dict, list) else value
+
+    def declared(self, path: Iterable[str | int]) -> list[str | int | None]:
+        """The path, without the keys that are data."""
+        steps: list[str | int | None] = []
+        place = self
+        for step in path:
+            steps.append(step if isinstance(step, int) or step in place._fields else None)
+            place = place._at(steps[-1])
+        return steps
+
+    def _at(self, step: str | int | None) -> "Allowlist":
+        if step not in self._below:
+            self._below[step] = Allowlist(self._root, self._schemas_at(step) or [False])
+        return self._below[step]
+
+    def _schemas_at(self, step: str | int | None) -> list[Any]:
+        if step is None:
+            return self._others
+        if isinstance(step, str):
+            return [n["properties"][step] for n in self._nodes if step in n.get("properties", ())]
+        items = [
+            schema
+            for node in self._nodes
+            for schema in node.get("prefixItems", [])[step : step + 1] or [node.get("items")]
+            if schema is not None
+        ]
+        # A list where a record is declared: its items are held to the record's fields.
+        return items or self._nodes
+
+    def _collect(self, node: Any) -> bool:
+        """Gather a schema with its branches. Return whether it lets any contents through."""
+        if not isinstance(node, dict):
+            return node is True
+        if any(node is seen for seen in self._nodes):
+            return False
+        self._nodes.append(node)
+        verdicts = [not any(keyword in node for keyword in _CONTENTS) and _may_nest(node)]
+        if "$ref" in node:
+            verdicts.append(self._collect(_follow(node["$ref"], self._root)))
+        for keyword in _BRANCHES:
+            if branches := [self._collect(branch) for branch in node.get(keyword, ())]:
+                verdicts.append(all(branches) if keyword == "allOf" else any(branches))
+        return all(verdicts)
+
+
+def _may_nest(node: Schema) -> bool:
+    types = node.get("type", "object")
+    return "object" in types or "array" in types
+
+
+def _follow(reference: str, root: Any) -> Any:
+    for step in unquote(reference).split("/")[1:]:
+        step = step.replace("~1", "/").replace("~0", "~")
+        root = root[int(step) if isinstance(root, list) else step]
+    return root
+
+
+def _never_fetch(uri: str) -> Any:
+    raise LookupError("references to other documents are never fetched")

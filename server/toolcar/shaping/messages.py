@@ -1,0 +1,132 @@
+"""Shapes a result by a Protobuf output message. Undeclared fields are never even read."""
+
+from collections.abc import Callable, Iterable, Mapping
+from datetime import date
+from decimal import Decimal
+from enum import Enum
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from toolcar.core.schema import MAP_KEY, ONEOFS, ZERO, Schema, resolve
+from toolcar.shaping.json_text import BadResult, Shaper, message_fields
+from toolcar.shaping.scalars import mismatch, scalar_shaper
+
+_SCALARS = (str, bytes, int, float, Decimal, date, UUID, Enum, type(None))
+_REQUIRED = object()
+
+
+def message_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
+    """Compile a shaper. A `fallback` may leave fields out, but may not add any."""
+    shape = _Compiler(schema, fallback).shaper(schema)
+    if "properties" not in schema:  # a well-known type, such as Struct
+        return shape
+    fields = list(schema["properties"])
+    if not fields:
+        return shape if fallback else lambda result: {}
+    if len(fields) > 1:
+        return shape
+    return lambda result: shape(result if _fields_of(result) else {fields[0]: result})
+
+
+def _fields_of(value: Any) -> Callable[[str], Any] | None:
+    """How to get a field out of a value, or None if the value is not a record."""
+    if isinstance(value, Mapping):
+        return value.get
+    if isinstance(value, _SCALARS):
+        return None
+    if (fields := message_fields(value)) is not value:
+        return fields.get if isinstance(fields, dict) else None
+    if hasattr(value, "model_fields_set"):
+        declared = type(value).model_fields.items()
+        aliases = {field.serialization_alias: name for name, field in declared}
+        return lambda name: getattr(value, aliases.get(name, name), None)
+    if hasattr(value, "keys") and hasattr(value, "__getitem__"):  # sqlite3.Row and the like
+        return dict(value).get
+    if isinstance(value, Iterable) and not hasattr(value, "_fields"):  # not a named tuple
+        return None
+    return lambda name: getattr(value, name, None)
+
+
+class _Compiler:
+    def __init__(self, root: Schema, fallback: bool) -> None:
+        self._root = root
+        self._fallback = fallback
+        self._shared: dict[str, Shaper] = {}
+
+    def shaper(self, node: Schema) -> Shaper:
+        if reference := node.get("$ref"):
+            if reference not in self._shared:
+                # A recursive message meets this stand-in while it is being compiled.
+                self._shared[reference] = lambda value: self._shared[reference](value)
+                self._shared[reference] = self.shaper(resolve(node, self._root))
+            return self._shared[reference]
+        if "properties" in node:
+            return self._message(node)
+        if "items" in node:
+            return partial(_list, self.shaper(node["items"]))
+        if MAP_KEY in node:
+            key = scalar_shaper(node[MAP_KEY])
+            return partial(_map, key, self.shaper(node["additionalProperties"]))
+        return scalar_shaper(node)
+
+    def _message(self, node: Schema) -> Shaper:
+        fallback = self._fallback
+        fields = [
+            (name, self.shaper(field), None if fallback else _when_missing(name, field, node))
+            for name, field in node["properties"].items()
+        ]
+        oneofs = node.get(ONEOFS, ())
+
+        def shape(value: Any) -> dict[str, Any]:
+            get = value.get if type(value) is dict else _fields_of(value)
+            if get is None:
+                raise mismatch(value, "a dict or an object with the message's fields")
+            shaped = {}
+            for name, shape_field, missing in fields:
+                if (item := get(name)) is not None:
+                    try:
+                        shaped[name] = shape_field(item)
+                    except BadResult as error:
+                        raise error.under(name) from None
+                elif missing is _REQUIRED:
+                    raise BadResult("is missing or None; return it, or mark it `optional`", name)
+                elif missing is not None:
+                    shaped[name] = missing
+            for group in oneofs:
+                if len(shaped.keys() & group) > 1:
+                    raise BadResult(f"may set only one of: {', '.join(group)}")
+            if fallback and (unknown := value.keys() - node["properties"].keys()):
+                raise BadResult("is not a field of the output message", min(unknown))
+            return shaped
+
+        return shape
+
+
+def _when_missing(name: str, field: Schema, message: Schema) -> Any:
+    if "default" in field:
+        return field["default"]
+    if "items" in field or MAP_KEY in field:
+        return field[ZERO]
+    return _REQUIRED if name in message.get("required", ()) else None
+
+
+def _list(shape_item: Shaper, value: Any) -> list[Any]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise mismatch(value, "a list")
+    shaped = []
+    try:
+        for item in value:
+            shaped.append(shape_item(item))
+    except BadResult as error:
+        raise error.under(len(shaped)) from None
+    return shaped
+
+
+def _map(shape_key: Shaper, shape_item: Shaper, value: Any) -> dict[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise mismatch(value, "a dict")
+    try:
+        return {shape_key(key): shape_item(item) for key, item in value.items()}
+    except BadResult as error:
+        raise error.under(None) from None

@@ -1,0 +1,81 @@
+"""What the kinds of binding share."""
+
+import inspect
+import keyword
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from inspect import Parameter
+from typing import Any
+
+from toolcar.core.failure import SetupError
+from toolcar.core.schema import Schema
+from toolcar.shaping import Shaper
+
+# A function's positional and keyword arguments.
+Arguments = tuple[Sequence[Any], Mapping[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    # Takes the valid arguments as JSON.
+    arguments: Callable[[bytes], Arguments]
+    # None if the function returns finished bytes.
+    shape: Shaper | None
+    # What only the function's signature could tell: "input_schema", "output_schema", "description".
+    schemas: Mapping[str, Schema | str] = field(default_factory=dict)
+
+
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, Parameter]:
+    return inspect.signature(function).parameters
+
+
+def annotation_of(function: Callable[..., Any], name: str) -> Any:
+    """One parameter's annotation, resolved, so that an unresolvable other one does no harm."""
+    annotation = parameters_of(function)[name].annotation
+    if not isinstance(annotation, str):
+        return annotation
+    try:
+        return eval(annotation, getattr(inspect.unwrap(function), "__globals__", {}))
+    except (NameError, AttributeError, SyntaxError, TypeError):
+        return Parameter.empty
+
+
+def takes_any_keyword(function: Callable[..., Any]) -> bool:
+    return any(p.kind is Parameter.VAR_KEYWORD for p in parameters_of(function).values())
+
+
+def keyword_caller(
+    function: Callable[..., Any], fields: Collection[str]
+) -> Callable[[dict[str, Any]], Arguments]:
+    """Check that a function can take these fields, and return how to pass them."""
+    named = {
+        name: parameter
+        for name, parameter in parameters_of(function).items()
+        if parameter.kind not in (Parameter.VAR_KEYWORD, Parameter.VAR_POSITIONAL)
+    }
+    renamed = {
+        name: f"{name}_" for name in fields if keyword.iskeyword(name) and f"{name}_" in named
+    }
+    wanted = [renamed.get(name, name) for name in fields]
+    mistakes = [
+        f"parameter `{name}` is not a field of the contract; remove it, or give it a default"
+        for name, parameter in named.items()
+        if name not in wanted and parameter.default is Parameter.empty
+    ]
+    mistakes += [
+        f"parameter `{name}` is positional-only; remove the `/`"
+        for name, parameter in named.items()
+        if name in wanted and parameter.kind is Parameter.POSITIONAL_ONLY
+    ]
+    if not takes_any_keyword(function):
+        mistakes += [
+            f"the contract's field `{name}` has no parameter;"
+            f" add `{name}{'_' * keyword.iskeyword(name)}`, or `**arguments`"
+            for name in wanted
+            if name not in named
+        ]
+    if mistakes:
+        raise SetupError("; ".join(mistakes))
+    if renamed:
+        return lambda values: ((), {renamed.get(name, name): v for name, v in values.items()})
+    return lambda values: ((), values)

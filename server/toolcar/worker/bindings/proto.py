@@ -1,0 +1,70 @@
+"""Binds a function to an rpc: it takes the fields, one Protobuf message or one Pydantic model."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jiter
+
+from toolcar.core.failure import SetupError
+from toolcar.shaping import message_shaper
+from toolcar.worker.bindings.binding import (
+    Arguments,
+    Binding,
+    annotation_of,
+    keyword_caller,
+    parameters_of,
+)
+from toolcar.worker.bindings.natives import native_converter
+
+
+def bind_rpc(function: Callable[..., Any], plan: Mapping[str, Any]) -> Binding:
+    shape = message_shaper(plan["output_schema"])
+    fields = plan["input_schema"].get("properties", {})
+    to_native = native_converter(plan["input_schema"])
+    parameters = list(parameters_of(function))
+    if len(parameters) == 1 and parameters[0] not in fields:
+        annotation = annotation_of(function, parameters[0])
+        if build := _whole_request(annotation, plan, to_native):
+            return Binding(lambda text: ((build(text),), {}), shape)
+    pass_fields = keyword_caller(function, fields)
+
+    def arguments(text: bytes) -> Arguments:
+        return pass_fields(to_native(jiter.from_json(text)))
+
+    return Binding(arguments, shape)
+
+
+def _whole_request(
+    annotation: Any, plan: Mapping[str, Any], to_native: Callable[[Any], Any]
+) -> Callable[[bytes], Any] | None:
+    if hasattr(annotation, "model_validate"):
+        from toolcar.worker.bindings.pydantic_errors import validating
+
+        validate = validating(annotation.model_validate, plan["input_schema"])
+        return lambda text: validate(_without_unset(to_native(jiter.from_json(text))))
+    if hasattr(annotation, "from_json") and hasattr(annotation, "desc"):
+        return annotation.from_json  # type: ignore[no-any-return]
+    if hasattr(annotation, "ListFields"):
+        return _message_parser(annotation, plan)
+    return None
+
+
+def _without_unset(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _message_parser(annotation: Any, plan: Mapping[str, Any]) -> Callable[[bytes], Any]:
+    from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
+
+    pool = descriptor_pool.DescriptorPool()
+    for file in descriptor_pb2.FileDescriptorSet.FromString(plan["descriptors"]).file:
+        pool.Add(file)
+    request = pool.FindMessageTypeByName(plan["input_type"])
+    if annotation.DESCRIPTOR is None:  # plain `Message`: there is no generated class
+        annotation = message_factory.GetMessageClass(request)
+    elif missing := request.fields_by_name.keys() - annotation.DESCRIPTOR.fields_by_name.keys():
+        raise SetupError(
+            f"{annotation.__name__} lacks the field `{min(missing)}` of {request.full_name};"
+            " generate its code again"
+        )
+    return lambda text: json_format.Parse(text, annotation(), descriptor_pool=pool)

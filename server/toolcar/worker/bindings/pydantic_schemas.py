@@ -1,0 +1,50 @@
+"""The JSON Schemas of Pydantic's types, as contracts."""
+
+from typing import Any
+
+import jiter
+from pydantic import BaseModel, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from toolcar.core.schema import Schema
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+class _Closed(_Untitled):
+    """Pydantic drops an unknown key by default. A call that has one must be refused."""
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        return _close(super().model_schema(schema))
+
+    def dataclass_schema(self, schema: Any) -> JsonSchemaValue:
+        return _close(super().dataclass_schema(schema))
+
+    def typed_dict_schema(self, schema: Any) -> JsonSchemaValue:
+        return _close(super().typed_dict_schema(schema))
+
+
+def _close(schema: JsonSchemaValue) -> JsonSchemaValue:
+    if "properties" in schema:
+        schema.setdefault("additionalProperties", False)
+    return schema
+
+
+def input_schema_of(model: type[BaseModel]) -> Schema:
+    return _rooted(model.model_json_schema(schema_generator=_Closed))
+
+
+def output_schema_of(adapter: TypeAdapter[Any]) -> Schema:
+    return _rooted(adapter.json_schema(mode="serialization", schema_generator=_Untitled))
+
+
+def _rooted(schema: Schema) -> Schema:
+    """Spell out a root that is only a reference, as that of a recursive model is."""
+    if reference := schema.pop("$ref", None):
+        schema = {**schema["$defs"][reference.rpartition("/")[2]], **schema}
+    schema.pop("title", None)
+    copy: Schema = jiter.from_json(jiter.to_json(schema))
+    return copy

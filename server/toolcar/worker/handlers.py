@@ -1,0 +1,114 @@
+"""Joins each `@tool` function to its contract."""
+
+import inspect
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jiter
+
+from toolcar.api import Registration
+from toolcar.core import redaction
+from toolcar.core.codes import FINISHED, ErrorCode
+from toolcar.core.failure import Failure, SetupError
+from toolcar.shaping import BadResult, dump
+from toolcar.worker import bindings
+from toolcar.worker.tracing import continue_trace
+
+# The W3C `traceparent` and `tracestate` of the call.
+Trace = tuple[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Handler:
+    function: Callable[..., Any]
+    is_async: bool
+    binding: bindings.Binding
+    max_result_bytes: int
+
+    def run(self, arguments: bytes, trace: Trace) -> bytes:
+        with continue_trace(*trace):
+            positional, named = self.binding.arguments(arguments)
+            return self._shape(self.function(*positional, **named))
+
+    async def run_async(self, arguments: bytes, trace: Trace) -> bytes:
+        with continue_trace(*trace):
+            positional, named = self.binding.arguments(arguments)
+            return self._shape(await self.function(*positional, **named))
+
+    def _shape(self, result: Any) -> bytes:
+        if self.binding.shape is None:
+            return bytes(result)
+        if inspect.iscoroutine(result):
+            result.close()
+            raise BadResult("is a coroutine; await it, or make the handler `async def`")
+        try:
+            return dump(self.binding.shape(result), self.max_result_bytes)
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+            if inspect.isgenerator(result):  # The handler's own code was still running.
+                raise
+            log = redaction.describe(error)
+            raise Failure(ErrorCode.INVALID_OUTPUT, execution=FINISHED, log=log) from None
+
+
+def summarise(registration: Registration) -> dict[str, Any]:
+    """What the front needs to know of a handler, as plain values."""
+    function = registration.function
+    return {
+        "key": _key(registration),
+        "function": _function_name(function),
+        "line": registration.line,
+        "is_async": _is_async(function),
+        "doc": inspect.getdoc(function) or "",
+        "options": jiter.to_json(registration.options, fallback=_option_value),
+    }
+
+
+def bind(
+    registrations: Sequence[Registration],
+    plans: Mapping[str, Mapping[str, Any]],
+    file: str,
+    max_result_bytes: int,
+) -> dict[str, Handler]:
+    if not file:
+        job = bindings.Binding(lambda job: ((job,), {}), shape=None)
+        return {"job": Handler(_run_job, False, job, max_result_bytes)}
+    handlers, mistakes = {}, []
+    for registration in registrations:
+        key, function = _key(registration), registration.function
+        try:
+            binding = bindings.bind(function, plans[key])
+        except SetupError as error:
+            mistakes.append(f"{file}:{registration.line}: {key}: {error}")
+        else:
+            handlers[key] = Handler(function, _is_async(function), binding, max_result_bytes)
+    if mistakes:
+        raise SetupError("\n".join(mistakes))
+    return handlers
+
+
+def _run_job(job: bytes) -> bytes:
+    """Run one of the sidecar's own functions, in a worker that has no module of the user's."""
+    function, arguments = pickle.loads(job)
+    return pickle.dumps(function(*arguments))
+
+
+def _key(registration: Registration) -> str:
+    return str(registration.options.get("name") or _function_name(registration.function))
+
+
+def _function_name(function: Any) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def _is_async(function: Any) -> bool:
+    # A plain decorator around an `async def` hands its coroutine on.
+    candidates = (function, inspect.unwrap(function), type(function).__call__)
+    return any(map(inspect.iscoroutinefunction, candidates))
+
+
+def _option_value(value: Any) -> Any:
+    if hasattr(value, "total_seconds"):
+        return value.total_seconds()
+    return sorted(value) if isinstance(value, set | frozenset) else {"is a": type(value).__name__}

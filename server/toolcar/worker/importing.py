@@ -1,0 +1,126 @@
+"""Imports a handler module from the sources as they were when the folder was loaded.
+
+A worker that starts later so runs the same code as its siblings, even if the files have since
+been changed or broken.
+"""
+
+import importlib
+import importlib.util
+import os
+import site
+import sys
+from collections.abc import Mapping
+from importlib import machinery
+from pathlib import Path
+from types import CodeType, ModuleType
+
+from toolcar import api
+from toolcar.core.failure import SetupError
+from toolcar.worker.reporting import exception_text
+
+
+def import_tools(root: str, file: str, sources: Mapping[str, bytes]) -> list[api.Registration]:
+    if not file:
+        return []
+    os.chdir(root)
+    _serve_imports(Path(root), sources)
+    name = _module_name(file)
+    try:
+        if _is_taken(name):
+            name = f"_toolcar_{name.replace('.', '_')}"
+            _import_as(name, str(Path(root, file)), sources[file])
+        else:
+            importlib.import_module(name)
+    except BaseException as error:
+        raise SetupError(_explain(error, root, file)) from None
+    return [registration for registration in api.registrations if registration.module == name]
+
+
+def _serve_imports(root: Path, sources: Mapping[str, bytes]) -> None:
+    files = {str(root / file): source for file, source in sources.items()}
+    folders = {str(root / folder) for file in sources for folder in Path(file).parents}
+
+    def find_folder(path: str) -> _SnapshotFinder:
+        if path not in folders:
+            raise ImportError
+        return _SnapshotFinder(path, files, folders)
+
+    sys.path_hooks.insert(0, find_folder)
+    sys.path_importer_cache.clear()
+    packages = {*site.getsitepackages(), site.getusersitepackages()}
+    after_stdlib = next((n for n, path in enumerate(sys.path) if path in packages), len(sys.path))
+    sys.path.insert(after_stdlib, str(root))
+
+
+def _module_name(file: str) -> str:
+    return ".".join(Path(file).with_suffix("").parts).removesuffix(".__init__")
+
+
+def _is_taken(name: str) -> bool:
+    """Whether the name finds something else, as `calendar` finds the standard library's."""
+    spec = importlib.util.find_spec(name.partition(".")[0])
+    return spec is None or not isinstance(spec.loader, _SnapshotLoader | None)
+
+
+def _import_as(name: str, path: str, source: bytes) -> None:
+    spec = importlib.util.spec_from_file_location(
+        name, path, loader=_SnapshotLoader(name, path, source)
+    )
+    assert spec and spec.loader
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[name])
+
+
+def _explain(error: BaseException, root: str, file: str) -> str:
+    place, traceback = file, error.__traceback__
+    while traceback:
+        if (path := Path(traceback.tb_frame.f_code.co_filename)).is_relative_to(root):
+            place = f"{path.relative_to(root)}:{traceback.tb_lineno}"
+        traceback = traceback.tb_next
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return (
+            f"{place}: no module named '{error.name}'. Install it where toolcar is installed:"
+            f" `{sys.executable} -m pip install ...`, or in an image derived from toolcar's."
+        )
+    if isinstance(error, SyntaxError):
+        return f"{os.path.relpath(error.filename or file, root)}:{error.lineno}: {error.msg}"
+    if isinstance(error, ImportError | NameError | AttributeError) and error.name:
+        return f"{place}: {type(error).__name__}: {error}"  # These name code, not data.
+    return (
+        f"{place}: importing the module raised {exception_text(error)}\n"
+        "Fix that; --show-values shows the exception's text."
+    )
+
+
+class _SnapshotLoader(machinery.SourceFileLoader):
+    def __init__(self, name: str, path: str, source: bytes) -> None:
+        super().__init__(name, path)
+        self._source = source
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self._source, self.path)
+
+
+class _SnapshotFinder(machinery.FileFinder):
+    def __init__(self, path: str, files: Mapping[str, bytes], folders: set[str]) -> None:
+        super().__init__(
+            path,
+            (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+            (machinery.SourceFileLoader, machinery.SOURCE_SUFFIXES),
+        )
+        self._files = files
+        self._folders = folders
+
+    def find_spec(
+        self, fullname: str, target: ModuleType | None = None
+    ) -> machinery.ModuleSpec | None:
+        base = f"{self.path}/{fullname.rpartition('.')[2]}"
+        for path in (f"{base}/__init__.py", f"{base}.py"):
+            if path in self._files:
+                loader = _SnapshotLoader(fullname, path, self._files[path])
+                return importlib.util.spec_from_file_location(fullname, path, loader=loader)
+        if base in self._folders:
+            namespace = machinery.ModuleSpec(fullname, None, is_package=True)
+            namespace.submodule_search_locations = [base]
+            return namespace
+        return super().find_spec(fullname, target)

@@ -1,0 +1,60 @@
+"""Reports a tool's exceptions without their text."""
+
+import sys
+import threading
+from typing import Any
+
+from toolcar.api import ToolError
+from toolcar.core import redaction
+from toolcar.core.codes import FINISHED, UNKNOWN, ErrorCode
+from toolcar.core.failure import Failure
+from toolcar.shaping import BadResult
+
+_MAX_MESSAGE = 2000
+
+
+def failure_fields(error: BaseException) -> dict[str, Any]:
+    """The arguments of the Failure that the front raises for this exception."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]  # as a TaskGroup wraps it
+    if isinstance(error, ToolError):
+        failure = Failure(
+            error.code,
+            _text(error.message),
+            FINISHED,
+            reason=_text(getattr(error.reason, "name", error.reason)),
+            retry_after=error.retry_after,
+        )
+    elif isinstance(error, BadResult):
+        failure = error.failure()
+    elif isinstance(error, Failure):
+        failure = error
+    else:
+        failure = Failure(ErrorCode.EXECUTION_FAILED, "", UNKNOWN, log=redaction.describe(error))
+    return {
+        **vars(failure),
+        "code": int(failure.code),
+        "execution": int(failure.execution),
+        "violations": [tuple(violation) for violation in failure.violations],
+    }
+
+
+def install_hooks() -> None:
+    """Python prints the text of an exception that nothing catches; print less."""
+    sys.excepthook = lambda kind, error, traceback: print_stray(error)
+    sys.unraisablehook = lambda report: print_stray(report.exc_value)
+    threading.excepthook = lambda report: print_stray(report.exc_value)
+
+
+def print_stray(error: BaseException | None) -> None:
+    if error is not None and not isinstance(error, SystemExit):
+        print(f"uncaught outside a call: {exception_text(error)}", file=sys.stderr)
+
+
+def exception_text(error: BaseException) -> str:
+    fields = redaction.describe(error)
+    return str(fields.get("traceback") or "\n  ".join([fields["exception"], *fields["stack"]]))
+
+
+def _text(value: object) -> str:
+    return str(value or "")[:_MAX_MESSAGE].encode(errors="replace").decode()
