@@ -40,7 +40,7 @@ class JsonSchemaContract:
             self._source = jiter.to_json([input_schema, output_schema])
         except (TypeError, ValueError, RecursionError) as error:
             raise SetupError(f"The schema is not plain JSON ({error}). Correct it.") from None
-        whole, self.output_schema = map(_normalised, jiter.from_json(self._source))
+        whole, self.output_schema = map(normalised, jiter.from_json(self._source))
         if not isinstance(whole, dict) or whole.setdefault("type", "object") != "object":
             raise SetupError('A tool takes an object. Give its input schema "type": "object".')
         Document(self.output_schema)
@@ -75,7 +75,7 @@ def _restore(source: bytes) -> JsonSchemaContract:
     return JsonSchemaContract(*jiter.from_json(source))
 
 
-def _normalised(schema: Any) -> Any:
+def normalised(schema: Any) -> Any:
     """Rewrite Python's type names, OpenAPI 3.0 and older drafts as draft 2020-12, in place."""
     for _, node in subschemas(schema):
         _rename_types(node)

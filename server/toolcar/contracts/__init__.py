@@ -1,0 +1,1 @@
+"""The kinds of contract. Each becomes a `toolcar.core.tool.Contract`."""

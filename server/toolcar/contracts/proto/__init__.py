@@ -1,0 +1,1 @@
+"""Protobuf contracts: compiled in process, described as JSON Schema, checked by protovalidate."""

@@ -1,0 +1,192 @@
+"""The contract of one rpc."""
+
+import copy
+import re
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from typing import Any
+
+import jiter
+from protobuf import DescMessage, Message, message_from_json_value, message_to_json_value
+
+from toolcar.contracts.proto.descriptors import Descriptors, descriptors_from, reachable
+from toolcar.contracts.proto.rules import Rules
+from toolcar.contracts.proto.salvage import UNCONVERTIBLE
+from toolcar.contracts.proto.schemas import View, message_schema
+from toolcar.contracts.proto.search import Search
+from toolcar.core.codes import ErrorCode
+from toolcar.core.failure import Failure, Violation, field_path
+from toolcar.core.schema import ENUM_NUMBERS, Schema
+from toolcar.core.tool import NotQuick, ReadOptions, Repair
+from toolcar.reading import Problem, Reader, refusal, split_hidden
+from toolcar.shaping import BadResult
+
+_LOOP = re.compile(r"\.(?:all|exists|exists_one|map|filter)\(")
+
+
+class ProtoContract:
+    def __init__(
+        self, descriptors: Descriptors, request: str, response: str, invents_no_zero: bool = True
+    ) -> None:
+        self.descriptors = descriptors
+        self.request = _message(descriptors, request)
+        self.response = _message(descriptors, response)
+        self._invents_no_zero = invents_no_zero
+        # With its hidden fields, and without the rules.
+        self.structure = self._schema(self.request, View.STRUCTURE)
+        self.output_schema = self._schema(self.response, View.OUTPUT)
+        self._public_structure, hidden, self._hidden_values = split_hidden(self.structure)
+        self.hidden: Mapping[str, str] = hidden
+        self._rules = Rules(descriptors, self.request)
+        self._result_rules = Rules(descriptors, self.response)
+        request_rules, result_rules = self._all_rules(self.request), self._all_rules(self.response)
+        self.costly = any(map(_is_costly, request_rules + result_rules))
+        holds_any = any(m.type_name == "google.protobuf.Any" for m in reachable(self.response))
+        self.checks_results = bool(result_rules) or holds_any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        names = self.request.type_name, self.response.type_name
+        return _restore, (self.descriptors.serialized, *names, self._invents_no_zero)
+
+    @property
+    def input_schema(self) -> Schema:
+        return self._input_schema
+
+    def read(
+        self, arguments: str | bytes, hidden: Mapping[str, Any], options: ReadOptions
+    ) -> tuple[bytes, list[Repair]]:
+        supplied = self._hidden_values.read(hidden)
+        repairs: list[Repair] = []
+        problems: list[Problem] = []
+        if isinstance(arguments, bytes):
+            value = self._read_message(arguments)
+        else:
+            value, repairs, problems = self._reader.read(arguments, options)
+            if not isinstance(value, dict):
+                raise refusal(problems)
+        value |= supplied
+        self._fill_defaults(value)
+        if problems or not self._rules_hold(value):
+            if options.quick:
+                raise NotQuick
+            raise self._refusal(self._rules.problems(value, problems))
+        return jiter.to_json(value), repairs
+
+    def check_result(self, result: bytes) -> None:
+        value = jiter.from_json(result)
+        if problems := self._result_rules.problems(value):
+            field, rule, message = problems[0].violation
+            raise BadResult(f"{message} ({rule})", *filter(None, [field])).failure()
+
+    def encode_result(self, result: bytes) -> bytes:
+        """A shaped result as the typed rpc's serialized response."""
+        try:
+            message = self.response.type.from_json(result, registry=self.descriptors.registry)
+        except UNCONVERTIBLE:
+            raise BadResult("cannot be written as the response message").failure() from None
+        return message.to_binary()
+
+    def _read_message(self, serialized: bytes) -> dict[str, Any]:
+        try:
+            message = self.request.type.from_binary(serialized, ignore_unknown_fields=False)
+            value = message_to_json_value(
+                message, use_proto_field_name=True, registry=self.descriptors.registry
+            )
+        except (*UNCONVERTIBLE, EOFError):
+            reason = f"The request is not a valid {self.request.type_name}."
+            raise Failure(ErrorCode.INVALID_ARGUMENTS, reason) from None
+        assert isinstance(value, dict)
+        violations = [
+            Violation(name, "hidden", f"must not be set: it comes from {source}")
+            for name, source in self.hidden.items()
+            if name in value
+        ]
+        violations += [
+            Violation(field_path(path), "enum", f"must be one of: {', '.join(enum['enum'])}")
+            for enum, path, values in self._enums.find(value)
+            if any(type(each) is int for each in values)
+        ]
+        if violations:
+            raise Failure(ErrorCode.INVALID_ARGUMENTS, violations=violations)
+        return value
+
+    def _fill_defaults(self, value: dict[str, Any]) -> None:
+        for message, _, values in self._messages_with_defaults.find(value):
+            for name, field in message["properties"].items():
+                if "default" in field:
+                    for each in values:
+                        if type(each) is dict and name not in each:
+                            each[name] = copy.deepcopy(field["default"])
+
+    def _rules_hold(self, value: dict[str, Any]) -> bool:
+        try:
+            message: Message[Any] = message_from_json_value(
+                self.request.type, value, registry=self.descriptors.registry
+            )
+        except UNCONVERTIBLE:
+            return False
+        return self._rules.hold_for(message)
+
+    def _refusal(self, problems: list[Problem]) -> Failure:
+        for path, (_, rule, message), *_ in problems:
+            if path and path[0] in self.hidden and rule != "unknown_key":
+                source = self.hidden[str(path[0])]
+                return Failure(ErrorCode.MISSING_CONTEXT, f"The application's {source} {message}.")
+        return refusal(problems)
+
+    def _schema(self, message: DescMessage, view: View) -> Schema:
+        return message_schema(
+            self.descriptors, message, view, invents_no_zero=self._invents_no_zero
+        )
+
+    def _all_rules(self, root: DescMessage) -> list[dict[str, Any]]:
+        return [
+            rules
+            for message in reachable(root)
+            for kind, elements in [
+                ("message", [message]),
+                ("field", message.fields),
+                ("oneof", message.oneofs),
+            ]
+            for element in elements
+            if (rules := self.descriptors.options(element, f"buf.validate.{kind}"))
+        ]
+
+    # A folder may have a thousand tools, so what start-up does not need is built on first use.
+
+    @cached_property
+    def _input_schema(self) -> Schema:
+        return split_hidden(self._schema(self.request, View.INPUT))[0]
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self._public_structure)
+
+    @cached_property
+    def _enums(self) -> Search:
+        return Search(self.structure, lambda node: ENUM_NUMBERS in node)
+
+    @cached_property
+    def _messages_with_defaults(self) -> Search:
+        return Search(
+            self.structure,
+            lambda node: any("default" in field for field in node.get("properties", {}).values()),
+        )
+
+
+@lru_cache(maxsize=4096)
+def _restore(
+    serialized: bytes, request: str, response: str, invents_no_zero: bool
+) -> ProtoContract:
+    return ProtoContract(descriptors_from(serialized), request, response, invents_no_zero)
+
+
+def _message(descriptors: Descriptors, name: str) -> DescMessage:
+    message = descriptors.registry.message(name)
+    assert message is not None
+    return message
+
+
+def _is_costly(rules: Mapping[str, Any]) -> bool:
+    """A CEL loop may search a list for each item of a list."""
+    return bool(_LOOP.search(str(rules)))

@@ -1,0 +1,81 @@
+"""The JSON Schema of Protobuf's scalar and well-known types."""
+
+from typing import Any
+
+from protobuf import DescEnum, DescMessage, ScalarType
+
+from toolcar.core.schema import ENUM_NUMBERS, PROTO_TYPE, Schema
+
+_PACKAGE = "google.protobuf."
+
+
+def _integers(minimum: int, maximum: int, *names: str) -> dict[str, Schema]:
+    return {name: {"type": "integer", "minimum": minimum, "maximum": maximum} for name in names}
+
+
+_FORMS: dict[str, Schema] = {
+    "string": {"type": "string"},
+    "bytes": {"type": "string", "contentEncoding": "base64"},
+    "bool": {"type": "boolean"},
+    "float": {"type": "number"},
+    "double": {"type": "number"},
+    **_integers(-(2**31), 2**31 - 1, "int32", "sint32", "sfixed32"),
+    **_integers(-(2**63), 2**63 - 1, "int64", "sint64", "sfixed64"),
+    **_integers(0, 2**32 - 1, "uint32", "fixed32"),
+    **_integers(0, 2**64 - 1, "uint64", "fixed64"),
+    "Timestamp": {"type": "string", "format": "date-time"},
+    "Duration": {"type": "string"},
+    "FieldMask": {"type": "string"},
+    "Struct": {"type": "object"},
+    "Any": {"type": "object", "required": ["@type"]},
+    "ListValue": {"type": "array"},
+    "Value": {},
+    "NullValue": {"type": "null"},
+}
+_WRAPPED = ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
+_WRAPPERS = {f"{name}Value": name.lower() for name in _WRAPPED}
+_ZEROS = {"string": "", "boolean": False, "number": 0.0, "integer": 0}
+
+# What a value must be, where its JSON type does not say it all.
+EXPECTED = {
+    "bytes": "base64",
+    "float": "a number within the range of a 32-bit float",
+    "double": "a number within the range of a 64-bit float",
+    "Timestamp": "an RFC 3339 time, such as 2030-01-31T09:00:00Z",
+    "Duration": "seconds followed by s, such as 1.5s",
+    "FieldMask": "lowerCamelCase field paths, separated by commas",
+    "Any": 'a message that the contract knows, named by "@type"',
+}
+# Only what the model is shown: the parser checks these with a better message.
+PATTERNS = {
+    "Duration": r"^-?[0-9]{1,11}(\.[0-9]{1,9})?s$",
+    "bytes": r"^([\w+/-]{4})*([\w+/-]{2}(==)?|[\w+/-]{3}=?)?$".replace(r"\w", "A-Za-z0-9_"),
+}
+
+
+def form_name(element: Any) -> str | None:
+    """The name of a type that has a JSON form of its own; None for ordinary messages and enums."""
+    if isinstance(element, ScalarType):
+        return element.name.lower()
+    if not element.type_name.startswith(_PACKAGE):
+        return None
+    name: str = _WRAPPERS.get(element.name, element.name)
+    return name if name in _FORMS else None
+
+
+def is_ordinary_message(element: Any) -> bool:
+    return isinstance(element, DescMessage) and form_name(element) is None
+
+
+def form(name: str) -> Schema:
+    return {**_FORMS[name], PROTO_TYPE: name}
+
+
+def enum_form(enum: DescEnum, *, unspecified: bool = False) -> Schema:
+    numbers = {value.name: value.number for value in enum.values}
+    choices = [n for n in numbers if unspecified or numbers[n] or not n.endswith("UNSPECIFIED")]
+    return {"type": "string", "enum": choices or list(numbers), ENUM_NUMBERS: numbers}
+
+
+def zero(name: str) -> Any:
+    return _ZEROS[_FORMS[name]["type"]]

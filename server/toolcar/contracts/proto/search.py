@@ -1,0 +1,60 @@
+"""Finds the values at certain places of a request, without visiting any other part of it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from toolcar.core.schema import MAP_KEY, Schema, resolve
+
+Path = tuple[str | None, ...]
+
+
+@dataclass(eq=False)
+class _Place:
+    schema: Schema
+    wanted: bool
+    # By field name. None stands for all items of a list or all values of a map.
+    below: dict[str | None, "_Place"] = field(default_factory=dict)
+
+
+class Search:
+    def __init__(self, root: Schema, wanted: Callable[[Schema], bool]) -> None:
+        places: dict[int, _Place] = {}
+
+        def place_of(node: Schema) -> _Place:
+            node = resolve(node, root)
+            if id(node) not in places:
+                place = places[id(node)] = _Place(node, wanted(node))
+                place.below = {step: place_of(child) for step, child in _children(node)}
+            return places[id(node)]
+
+        self._root = place_of(root)
+        leading = {place for place in places.values() if place.wanted}
+        while more := {p for p in places.values() if leading & {*p.below.values()}} - leading:
+            leading |= more
+        for place in places.values():
+            place.below = {step: child for step, child in place.below.items() if child in leading}
+
+    def find(self, value: Any) -> Iterator[tuple[Schema, Path, list[Any]]]:
+        """Yield each wanted place with all its values. The request need not be valid."""
+        return _find(self._root, (), [value])
+
+
+def _find(place: _Place, path: Path, values: list[Any]) -> Iterator[tuple[Schema, Path, list[Any]]]:
+    if place.wanted:
+        yield place.schema, path, values
+    for step, child in place.below.items():
+        if step is not None:
+            found = [value[step] for value in values if type(value) is dict and step in value]
+        elif MAP_KEY in place.schema:
+            found = [item for value in values if type(value) is dict for item in value.values()]
+        else:
+            found = [item for value in values if type(value) is list for item in value]
+        if found:
+            yield from _find(child, (*path, step), found)
+
+
+def _children(node: Schema) -> Iterator[tuple[str | None, Schema]]:
+    yield from node.get("properties", {}).items()
+    if "items" in node or MAP_KEY in node:
+        yield None, node.get("items") or node["additionalProperties"]

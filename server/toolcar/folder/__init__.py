@@ -1,0 +1,1 @@
+"""Loads a tool folder: its contracts, its handlers and its toolcar.toml."""

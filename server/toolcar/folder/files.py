@@ -1,0 +1,118 @@
+"""Reads a tool folder's files, and finds its handler modules without importing them."""
+
+import ast
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolcar.core.failure import SetupError
+
+CONFIG = "toolcar.toml"
+
+_SKIPPED_FOLDERS = {"node_modules", "__pycache__", "site-packages", "test", "tests"}
+_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py|tests?\.py")
+
+
+@dataclass(frozen=True)
+class FolderFiles:
+    """Contents by path within the folder, as they were at one moment."""
+
+    root: Path
+    protos: dict[str, bytes]
+    sources: dict[str, bytes]
+    config: bytes
+
+
+def read_folder(folder: Path) -> FolderFiles:
+    if not folder.is_dir():
+        raise SetupError(f"{folder} is not a folder. `toolcar init {folder}` makes a tool folder.")
+    root = folder.resolve()
+    try:
+        contents = {str(path.relative_to(root)): path.read_bytes() for path in list_files(root)}
+    except OSError as error:
+        raise SetupError(f"{error.filename}: {error.strerror}") from None
+    return FolderFiles(
+        root,
+        protos={path: text for path, text in contents.items() if path.lower().endswith(".proto")},
+        sources={path: text for path, text in contents.items() if path.lower().endswith(".py")},
+        config=next((text for path, text in contents.items() if path.lower() == CONFIG), b""),
+    )
+
+
+def list_files(root: Path) -> list[Path]:
+    """The files that make up the tools. One that links lead to twice is listed once."""
+    seen: set[Path] = set()
+    found = []
+    for parent, folders, names in os.walk(root, followlinks=True):
+        folders[:] = [
+            name for name in _real_first(parent, folders) if _enters(Path(parent, name), seen)
+        ]
+        for path in (Path(parent, name) for name in _real_first(parent, names)):
+            if _is_wanted(path.name) and path.is_file() and _is_new(path, seen):
+                found.append(path)
+    return found
+
+
+def handler_modules(files: FolderFiles) -> dict[str, int]:
+    """The modules that use `tool`, each with the number of times that it does."""
+    counts = {
+        path: _count_uses(path, source)
+        for path, source in files.sources.items()
+        if re.search(rb"toolcar|@\s*tool\b|\0", source)
+    }
+    return {path: count for path, count in counts.items() if count}
+
+
+def _count_uses(path: str, source: bytes) -> int:
+    try:
+        nodes = list(ast.walk(ast.parse(source, path)))
+    except (SyntaxError, ValueError) as error:
+        problem = "save the file as UTF-8" if b"\0" in source else getattr(error, "msg", error)
+        raise SetupError(f"{path}:{getattr(error, 'lineno', None) or 1}: {problem}") from None
+    imports = [node for node in nodes if isinstance(node, ast.ImportFrom | ast.Import)]
+    spellings, foreign = {"tool"}, False
+    for statement in imports:
+        origin = getattr(statement, "module", None) or ""
+        for alias in statement.names:
+            if alias.name.partition(".")[0] == "toolcar":
+                spellings.add(f"{alias.asname or 'toolcar'}.tool")
+            elif alias.name == "tool" and origin.partition(".")[0] == "toolcar":
+                spellings.add(alias.asname or "tool")
+            elif (alias.asname or alias.name) == "tool" and "." in origin:
+                foreign = True  # such as an agent framework's decorator
+    if foreign:
+        spellings.remove("tool")
+    uses = [
+        use
+        for node in nodes
+        for use in (
+            [node.func] if isinstance(node, ast.Call) else getattr(node, "decorator_list", ())
+        )
+        if isinstance(use, ast.Name | ast.Attribute)
+    ]
+    return sum(ast.unparse(use) in spellings for use in uses)
+
+
+def _real_first(parent: str, names: list[str]) -> list[str]:
+    return sorted(names, key=lambda name: (Path(parent, name).is_symlink(), name))
+
+
+def _enters(folder: Path, seen: set[Path]) -> bool:
+    if folder.name.startswith(".") or folder.name in _SKIPPED_FOLDERS:
+        return False
+    is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+    return not is_environment and _is_new(folder, seen)
+
+
+def _is_wanted(name: str) -> bool:
+    if name.startswith(".") or _TEST_FILE.fullmatch(name):
+        return False
+    return name.lower().endswith((".py", ".proto")) or name.lower() == CONFIG
+
+
+def _is_new(path: Path, seen: set[Path]) -> bool:
+    real = path.resolve()
+    new = real not in seen
+    seen.add(real)
+    return new

@@ -1,0 +1,69 @@
+"""The mistakes that show only when a folder's parts are seen together."""
+
+from collections.abc import Iterator, Sequence
+
+from toolcar.contracts.proto.rpcs import Rpc
+from toolcar.core.tool import Tool
+from toolcar.folder.config import Config, did_you_mean
+from toolcar.folder.handlers import Pairing
+from toolcar.folder.upstreams import Upstream
+from toolcar.reading import Names
+
+
+def find_mistakes(
+    rpcs: Sequence[Rpc],
+    pairings: Sequence[Pairing],
+    upstream_tools: Sequence[Tool],
+    upstreams: Sequence[Upstream],
+    config: Config,
+) -> Iterator[str]:
+    yield from _clashes(pairings, upstream_tools)
+    served = {p.rpc.path for p in pairings if p.rpc} | {tool.rpc for tool in upstream_tools}
+    yield from (_unserved(rpc, pairings) for rpc in rpcs if rpc.path not in served)
+
+    declarations = [pairing.declaration for pairing in pairings]
+    for declaration in declarations:
+        if declaration.settings.sql:
+            yield f"{declaration.places['sql']}: a tool has a handler or `sql`, not both."
+    if not any(upstream.incomplete for upstream in upstreams):
+        declarations += [each for upstream in upstreams for each in upstream.declarations]
+        names = [declaration.settings.name for declaration in declarations]
+        for table in config.tools.keys() - {declaration.table for declaration in declarations}:
+            place = config.place("tools", table)
+            yield f"{place}: there is no tool `{table}`. {did_you_mean(table, names)}"
+
+
+def clash(name: str, place: str, other: str) -> str:
+    return f"{place}: there is a tool `{name}` at {other} already. Remove one, or set its `name`."
+
+
+def _clashes(pairings: Sequence[Pairing], upstream_tools: Sequence[Tool]) -> Iterator[str]:
+    claims = [(tool.name, tool.origin, [tool.rpc]) for tool in upstream_tools]
+    claims += [
+        (
+            pairing.declaration.settings.name,
+            pairing.place,
+            [
+                pairing.rpc.path if pairing.rpc else "",
+                f"{pairing.module.file} {pairing.handler.key}",
+            ],
+        )
+        for pairing in pairings
+    ]
+    owners: dict[str, int] = {}
+    for number, (name, place, also) in enumerate(claims):
+        first = min(owners.setdefault(claim, number) for claim in [name, *also] if claim)
+        if first != number:
+            yield clash(name, place, claims[first][1])
+
+
+def _unserved(rpc: Rpc, pairings: Sequence[Pairing]) -> str:
+    if sql := rpc.settings.get("sql"):
+        table = f"[upstreams.{sql.get('upstream', 'NAME')}]"
+        return f'{rpc.place}: toolcar.toml has no {table} with `kind = "sql"`. Add one.'
+    unpaired = {pairing.handler.key: pairing.place for pairing in pairings if not pairing.rpc}
+    parameters = ", ".join(rpc.contract.structure.get("properties", ()))
+    remedy = f"Write `@tool def {rpc.name}({parameters})` in a .py file"
+    for name in Names(unpaired).suggest(rpc.name)[:1]:
+        remedy += f", or rename `{name}` at {unpaired[name]}"
+    return f"{rpc.place}: the rpc {rpc.path} has no handler. {remedy}."
