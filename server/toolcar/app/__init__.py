@@ -1,0 +1,1 @@
+"""Puts the parts together. Only the command line imports this."""

@@ -1,0 +1,1 @@
+"""The protocols that callers speak. Each hands calls to the one pipeline."""

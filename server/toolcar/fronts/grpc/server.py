@@ -1,0 +1,84 @@
+"""The gRPC server: what it serves, and how it drains."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import grpc
+
+from toolcar.context.assembly import LeanContext
+from toolcar.core.call import Identify
+from toolcar.fronts.grpc import context_service, listeners, reflection, tool_service
+from toolcar.fronts.grpc.health import Health
+from toolcar.fronts.grpc.typed import TypedRpcs
+from toolcar.pipeline.pipeline import Pipeline
+
+# Well above the limit on arguments, so that too much of them gets a typed error.
+_LEAST_RECEIVE_BYTES = 64 * 1024 * 1024
+# For the last answers to leave, once no call is running.
+_FLUSH_SECONDS = 0.25
+
+
+class GrpcFront:
+    def __init__(
+        self, pipeline: Pipeline, context: LeanContext, health: Health, identify: Identify | None
+    ) -> None:
+        self._pipeline = pipeline
+        receive_bytes = max(_LEAST_RECEIVE_BYTES, 2 * pipeline.limits.max_argument_bytes)
+        self._server = grpc.aio.server(
+            options=[
+                *listeners.OPTIONS,
+                ("grpc.max_receive_message_length", min(receive_bytes, 2**31 - 1)),
+                # By default a client that sends keep-alive pings is dropped for it.
+                ("grpc.keepalive_permit_without_calls", 1),
+                ("grpc.http2.max_ping_strikes", 0),
+                # A caller that vanishes without a word is noticed, and its calls cancelled.
+                ("grpc.keepalive_time_ms", 30_000),
+                # By default a burst of over 1,000 rpcs has some cancelled at random.
+                ("grpc.server.max_pending_requests", 20_000),
+                ("grpc.server.max_pending_requests_hard_limit", 30_000),
+            ]
+        )
+        self._own_services: list[str] = []
+        self._tools = tool_service.ToolService(pipeline, identify)
+        self.add_service(tool_service.NAME, self._tools.handlers())
+        trimmer = context_service.ContextService(context, pipeline, identify)
+        self.add_service(context_service.NAME, trimmer.handlers())
+        reflector = reflection.Reflection(pipeline, identify)
+        for name in reflection.NAMES:
+            self.add_service(name, reflector.handlers())
+        health.add_to(self._server)
+        self._server.add_generic_rpc_handlers([TypedRpcs(pipeline, identify)])
+
+    @property
+    def services(self) -> list[str]:
+        return [
+            *self._own_services,
+            *(rpc.partition("/")[0] for rpc in self._pipeline.catalog.rpcs),
+        ]
+
+    def add_service(
+        self, name: str, handlers: Mapping[str, "grpc.RpcMethodHandler[Any, Any]"]
+    ) -> None:
+        self._own_services.append(name)
+        service = grpc.method_handlers_generic_handler(name, dict(handlers))
+        self._server.add_generic_rpc_handlers([service])
+
+    async def start(
+        self, addresses: Sequence[str], credentials: grpc.ServerCredentials | None
+    ) -> list[str]:
+        bound = [listeners.bind(self._server, address, credentials) for address in addresses]
+        await self._server.start()
+        return bound
+
+    async def drain(self, seconds: float) -> None:
+        """Take no new rpcs, and answer those in flight, for at most this long."""
+        self._tools.drain()
+        stopped = asyncio.create_task(self._server.stop(seconds))
+        # A health watch never ends by itself, so do not wait for all rpcs.
+        while not stopped.done():
+            quiet = self._pipeline.idle and not self._tools.streams
+            await asyncio.wait([stopped], timeout=_FLUSH_SECONDS)
+            if quiet and self._pipeline.idle:
+                await self._server.stop(_FLUSH_SECONDS)
+        await stopped

@@ -1,0 +1,1 @@
+"""Each guard is one step of the pipeline."""

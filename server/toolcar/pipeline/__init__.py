@@ -1,0 +1,1 @@
+"""The steps that every call goes through, whatever its front and its executor."""

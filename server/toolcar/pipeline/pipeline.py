@@ -1,0 +1,101 @@
+"""Takes calls from the fronts and gives each exactly one outcome."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+
+from toolcar.core.call import Call, Offload, Outcome, Proceed, Step
+from toolcar.core.failure import Failure
+from toolcar.core.settings import Limits
+from toolcar.pipeline import outcomes
+from toolcar.pipeline.catalog import Catalog
+from toolcar.pipeline.pacing import Pacer
+from toolcar.pipeline.steps import Admit, Encode, Execute, Read, contain
+
+
+class Pipeline:
+    """observers -> screens -> admit -> read + validate -> guards -> execute + check the result
+
+    Observers see every call's end, as a result or a Failure. Screens also see the calls that
+    are never admitted; guards see only valid ones.
+    """
+
+    def __init__(
+        self,
+        offload: Offload,
+        limits: Limits,
+        *,
+        repair: bool = True,
+        observers: Sequence[Step] = (),
+        screens: Sequence[Step] = (),
+        guards: Sequence[Step] = (),
+    ) -> None:
+        self.catalog = Catalog()
+        self.limits = limits
+        self.repairs = repair
+        self.pacer = Pacer(offload)
+        self._running: set[asyncio.Task[None]] = set()
+        admit = Admit(lambda: self.catalog, limits, repair=repair)
+        read = Read(lambda: self.catalog, self.pacer, limits, repair=repair)
+        steps: list[Step] = [
+            *observers,
+            contain,
+            *screens,
+            admit,
+            read,
+            Encode(self.pacer),
+            *guards,
+        ]
+        execute: Proceed = Execute(self.pacer)
+        self._chain = reduce(_link, reversed(steps), execute)
+
+    @property
+    def idle(self) -> bool:
+        return not self._running
+
+    def submit(self, call: Call, deliver: Callable[[Outcome], object]) -> None:
+        """Run a call in a task of its own, which nothing cancels: use `call.cancel`."""
+        self._running.add(asyncio.create_task(self._run(call, deliver)))
+
+    async def run(self, call: Call) -> Outcome:
+        """Run a call. If this is cancelled, the caller is taken to have gone."""
+        return (await self.run_all([call]))[0]
+
+    async def run_all(self, calls: Sequence[Call]) -> list[Outcome]:
+        """As `run`, for calls that run side by side."""
+        finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        ended: dict[Call, Outcome] = {}
+
+        def deliver(call: Call, outcome: Outcome) -> None:
+            ended[call] = outcome
+            if len(ended) == len(calls) and not finished.done():
+                finished.set_result(None)
+
+        for call in calls:
+            self.submit(call, partial(deliver, call))
+        try:
+            if calls:
+                await finished
+        except asyncio.CancelledError:
+            for call in calls:
+                call.cancel()
+            raise
+        return [ended[call] for call in calls]
+
+    async def settle(self) -> None:
+        """Wait for the calls that have been submitted so far."""
+        if self._running:
+            await asyncio.wait(self._running)
+
+    async def _run(self, call: Call, deliver: Callable[[Outcome], object]) -> None:
+        try:
+            outcome = Outcome(await contain(call, self._chain))
+        except Failure as failure:
+            outcome = outcomes.failed(call, failure)
+        finally:
+            self._running.discard(asyncio.current_task())
+        deliver(outcome)
+
+
+def _link(proceed: Proceed, step: Step) -> Proceed:
+    return lambda call: step(call, proceed)

@@ -1,0 +1,165 @@
+"""The pipeline's own steps, in the order in which a call meets them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, cast
+
+import jiter
+
+from toolcar.core import redaction
+from toolcar.core.call import Call, Proceed
+from toolcar.core.codes import NOT_STARTED, UNKNOWN, ErrorCode
+from toolcar.core.failure import Failure
+from toolcar.core.settings import Limits
+from toolcar.core.tool import Contract, NotQuick, ReadOptions, Repair, TypedContract
+from toolcar.pipeline.catalog import Catalog
+from toolcar.pipeline.pacing import MEDIUM_BYTES, SMALL_BYTES, Pacer
+
+
+async def contain(call: Call, proceed: Proceed) -> bytes:
+    """Turn a fault of the sidecar itself into a Failure, whose text leaks nothing."""
+    try:
+        return await proceed(call)
+    except (Failure, asyncio.CancelledError, GeneratorExit):
+        raise
+    except BaseException as error:  # A panic in a Rust library is not an Exception.
+        execution = NOT_STARTED if call.started is None else UNKNOWN
+        log = redaction.describe(error)
+        raise Failure(ErrorCode.EXECUTION_FAILED, execution=execution, log=log) from None
+
+
+class Admit:
+    """Finds the tool, fixes the deadline, and refuses a call for which there is no room."""
+
+    def __init__(self, catalog: Callable[[], Catalog], limits: Limits, *, repair: bool) -> None:
+        self._catalog = catalog
+        self._limits = limits
+        self._repair = repair
+        self._pending: Counter[str] = Counter()
+
+    async def __call__(self, call: Call, proceed: Proceed) -> bytes:
+        tool, repair = self._catalog().find(call.name, call.caller, repair=self._repair)
+        call.tool, call.resolved = tool, True
+        if repair:
+            call.repairs = [repair]
+        own_deadline = call.received + tool.settings.timeout
+        call.hurried = call.deadline < own_deadline
+        if not call.hurried:
+            call.deadline = own_deadline
+        if self._is_too_long(call.arguments):
+            message = f"The arguments are over {self._limits.max_argument_bytes} bytes. Send less."
+            raise Failure(ErrorCode.ARGUMENTS_TOO_LARGE, message)
+        if call.refusal:
+            raise call.refusal
+        if self._pending[tool.name] >= self._limits.max_pending:
+            hint = f"{self._limits.max_pending} calls are pending; for more, raise --max-pending"
+            raise Failure(ErrorCode.OVERLOADED, log={"hint": hint})
+        self._pending[tool.name] += 1
+        try:
+            return await proceed(call)
+        finally:
+            self._pending[tool.name] -= 1
+
+    def _is_too_long(self, arguments: str | bytes) -> bool:
+        limit = self._limits.max_argument_bytes
+        if isinstance(arguments, str) and limit // 4 < len(arguments) <= limit:
+            arguments = arguments.encode(errors="replace")
+        return len(arguments) > limit
+
+
+class Read:
+    """Repairs and validates the arguments, and adds the hidden ones."""
+
+    def __init__(
+        self, catalog: Callable[[], Catalog], pacer: Pacer, limits: Limits, *, repair: bool
+    ) -> None:
+        self._catalog = catalog
+        self._pacer = pacer
+        self._options = {
+            level: ReadOptions(repair, level != "IDEMPOTENCY_UNKNOWN", limits.max_depth)
+            for level in ("NO_SIDE_EFFECTS", "IDEMPOTENT", "IDEMPOTENCY_UNKNOWN")
+        }
+
+    async def __call__(self, call: Call, proceed: Proceed) -> bytes:
+        call.valid_arguments, repairs = await self._read(call)
+        if repairs:
+            call.repairs = [*call.repairs, *repairs]
+        return await proceed(call)
+
+    async def _read(self, call: Call) -> tuple[bytes, list[Repair]]:
+        contract, size = call.tool.contract, len(call.arguments)
+        hidden = {name: _look_up(call, source) for name, source in contract.hidden.items()}
+        options = self._options[call.tool.settings.idempotency_level]
+        job = _read, contract, call.arguments, self._catalog().key_aliases(call.tool), hidden
+        if SMALL_BYTES < size <= MEDIUM_BYTES and not contract.costly:
+            try:
+                return await self._pacer.run(call, size, size, *job, options._replace(quick=True))
+            except NotQuick:
+                pass
+        return await self._pacer.run(
+            call, size, -1 if contract.costly else SMALL_BYTES, *job, options
+        )
+
+
+class Encode:
+    """Turns the result of a typed rpc into its response message."""
+
+    def __init__(self, pacer: Pacer) -> None:
+        self._pacer = pacer
+
+    def __call__(self, call: Call, proceed: Proceed) -> Awaitable[bytes]:
+        return self._encode(call, proceed) if call.typed else proceed(call)
+
+    async def _encode(self, call: Call, proceed: Proceed) -> bytes:
+        result, contract = await proceed(call), cast(TypedContract, call.tool.contract)
+        return await self._pacer.run(
+            call, len(result), MEDIUM_BYTES, contract.encode_result, result
+        )
+
+
+class Execute:
+    """Runs the tool, and checks its result against the rules that shaping does not know."""
+
+    def __init__(self, pacer: Pacer) -> None:
+        self._pacer = pacer
+
+    def __call__(self, call: Call) -> Awaitable[bytes]:
+        if call.tool.contract.checks_results:
+            return self._run_and_check(call)
+        return call.tool.executor(call)
+
+    async def _run_and_check(self, call: Call) -> bytes:
+        result, contract = await call.tool.executor(call), call.tool.contract
+        limit = -1 if contract.costly else 4 * SMALL_BYTES
+        await self._pacer.run(call, len(result), limit, contract.check_result, result)
+        return result
+
+
+def _look_up(call: Call, source: str) -> Any:
+    origin, _, key = source.partition(".")
+    return (call.context if origin == "context" else call.caller.claims).get(key)
+
+
+def _read(
+    contract: Contract,
+    arguments: str | bytes,
+    key_aliases: Mapping[str, str],
+    hidden: Mapping[str, Any],
+    options: ReadOptions,
+) -> tuple[bytes, list[Repair]]:
+    if key_aliases and isinstance(arguments, str):
+        arguments = _with_real_keys(arguments, key_aliases)
+    return contract.read(arguments, hidden, options)
+
+
+def _with_real_keys(text: str, aliases: Mapping[str, str]) -> str:
+    """Undo the renaming that an export did. The providers that need it send well-formed JSON."""
+    try:
+        value = jiter.from_json(
+            text.encode(), catch_duplicate_keys=True, float_mode="lossless-float"
+        )
+        renamed = {aliases.get(key, key): item for key, item in value.items()}
+    except (ValueError, AttributeError):
+        return text
+    return jiter.to_json(renamed).decode() if len(renamed) == len(value) else text

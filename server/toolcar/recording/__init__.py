@@ -1,0 +1,1 @@
+"""Records calls, replays them and reports on them."""
