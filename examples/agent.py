@@ -1,7 +1,7 @@
 """A whole agent loop for any OpenAI-compatible endpoint, with a sidecar that runs the tools.
 
 export OPENAI_BASE_URL=... OPENAI_API_KEY=... OPENAI_MODEL=...
-python examples/agent.py "How is resource alpha doing?"
+python examples/agent.py "How is orders-db doing?"
 """
 
 import os

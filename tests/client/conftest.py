@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from harness import Sidecar
 from toolcar_client import AsyncClient, Client
 
 
@@ -56,12 +57,12 @@ def connect(request):
         yield connect
 
 
-@pytest.fixture
-def until():
-    def until(condition):
-        deadline = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < deadline, "the condition never held"
-            time.sleep(0.005)
+@pytest.fixture(scope="session")
+def tools():
+    return Path(__file__).parent / "tools"
 
-    return until
+
+@pytest.fixture(scope="session")
+def probe(tools):
+    with Sidecar(tools) as sidecar:
+        yield sidecar

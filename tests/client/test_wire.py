@@ -1,5 +1,6 @@
 """What the clients put on the wire, seen by a scripted server that can say what no sidecar does."""
 
+import asyncio
 import gc
 import pickle
 import subprocess
@@ -15,8 +16,18 @@ import pytest
 from opentelemetry import trace
 
 import toolcar_client
+from harness import eventually
+from toolcar.v1 import errors_pb2
 from toolcar.v1 import service_pb2 as pb
-from toolcar_client import Call, Client, ErrorCode, Execution, RequestRefused, ToolError
+from toolcar_client import (
+    AsyncClient,
+    Call,
+    Client,
+    ErrorCode,
+    Execution,
+    RequestRefused,
+    ToolError,
+)
 
 
 class Scripted:
@@ -122,10 +133,10 @@ def test_no_time_left_is_not_sent_as_no_timeout(server, timeout, nanos):
     assert server.calls[0].request.timeout.ToNanoseconds() == nanos
 
 
-def test_a_large_call_goes_alone_and_holds_nothing_up(connect, server, until):
+def test_a_large_call_goes_alone_and_holds_nothing_up(connect, server):
     client = connect(server.address)
     large = client.start("call", "hold", {"text": "x" * 2_000_000})
-    until(lambda: server.unary)
+    eventually(lambda: server.unary)
     assert client.call("echo").ok
     server.release.set()
     assert len(large.result().value["text"]) == 2_000_000
@@ -137,15 +148,26 @@ def test_a_call_past_the_receive_limit_is_too_large(connect, server):
     assert error.execution is Execution.EXECUTION_NOT_STARTED
 
 
+def test_a_cancelled_large_call_ends_its_rpc(server):
+    async def cancel():
+        async with AsyncClient(server.address, connect_timeout=30) as client:
+            task = asyncio.create_task(client.call("hold", "x" * 2_000_000))
+            await asyncio.to_thread(eventually, lambda: server.unary)
+            task.cancel()
+            await asyncio.to_thread(eventually, lambda: server.cancels == ["unary"])
+
+    asyncio.run(cancel())
+
+
 def test_a_response_may_be_over_64_mib(server):
     with Client(server.address, connect_timeout=30) as client:
         assert len(client.call("huge").content) == 70_000_000
 
 
-def test_draining_half_closes_and_new_calls_use_a_new_stream(connect, server, until):
+def test_draining_half_closes_and_new_calls_use_a_new_stream(connect, server):
     client = connect(server.address)
     old = client.start("call", "drain", {"n": 1})
-    until(lambda: server.half_closes)
+    eventually(lambda: server.half_closes)
     assert client.call("echo").ok
     assert len(server.streams) == 2
     server.release.set()
@@ -197,10 +219,10 @@ def test_numbers_from_a_newer_sidecar_are_kept(connect, server):
     assert (error.retries_left, error.retry_after) == (0, None)
 
 
-def test_closing_answers_every_waiter(connect, server, until):
+def test_closing_answers_every_waiter(connect, server):
     client = connect(server.address)
     futures = [client.start("call", "hold", "x" * size) for size in (1, 1, 2_000_000)]
-    until(lambda: len(server.calls) == 2 and server.unary)
+    eventually(lambda: len(server.calls) == 2 and server.unary)
     client.close()
     for future in futures:
         error = future.result(30).error
@@ -223,10 +245,10 @@ def test_the_current_span_travels_with_each_call(server):
     assert (server.unary[0]["traceparent"], server.unary[0]["tracestate"]) == headers[0]
 
 
-def test_a_forgotten_client_hangs_up(server, until):
+def test_a_forgotten_client_hangs_up(server):
     assert Client(server.address, connect_timeout=30).call("echo").ok
     gc.collect()
-    until(lambda: not any(thread.name == "toolcar" for thread in threading.enumerate()))
+    eventually(lambda: not any(thread.name == "toolcar" for thread in threading.enumerate()))
 
 
 def test_open_clients_let_the_interpreter_exit_and_import_little(server):
@@ -241,6 +263,11 @@ assert not {{"opentelemetry", "pydantic"}} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_an_error_has_every_field_of_the_proto():
+    fields = errors_pb2.ToolError.DESCRIPTOR.fields_by_name
+    assert set(fields) <= set(vars(ToolError(errors_pb2.ToolError())))
 
 
 def test_all_public_names_are_listed():

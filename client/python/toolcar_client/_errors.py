@@ -38,6 +38,7 @@ class ToolError(Exception):
             error.retry_after.ToNanoseconds() / 1e9 if error.HasField("retry_after") else None
         )
         self.fallback_reply = error.fallback_reply
+        self.fallback_json = error.fallback_json
         self.error_id = error.error_id
         details = "".join(f" [{v.field or 'arguments'}: {v.message}]" for v in self.violations)
         super().__init__(f"{self.code.name}: {self.message}{details}")

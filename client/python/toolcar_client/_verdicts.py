@@ -4,11 +4,27 @@ import json
 
 from grpc import StatusCode
 
-from toolcar.core.codes import MEANINGS, NOT_STARTED, UNKNOWN, ErrorCode, Execution
+from toolcar.core.codes import (
+    FALLBACK,
+    FIX,
+    MEANINGS,
+    NOT_STARTED,
+    STOP,
+    UNKNOWN,
+    ErrorCode,
+    Execution,
+)
 from toolcar.v1 import errors_pb2
 from toolcar_client._errors import RequestRefused, ToolError
 
-FALLBACK_REPLY = "Sorry, I can't do that right now. Please try again in a moment."
+# The sidecar's own wording, so that the model hears one voice.
+_FALLBACK_REPLY = "Sorry, I can't do that right now. Please try again in a moment."
+_MAY_HAVE_RUN = "It may have taken effect. Do not repeat it; tell the user that."
+_ADVICE = {
+    FIX: "Fix the call and try again.",
+    FALLBACK: "Do not retry. Tell the user that this is not available now.",
+    STOP: "Do not retry. Answer with what you have.",
+}
 
 _DENIALS = {StatusCode.UNAUTHENTICATED, StatusCode.PERMISSION_DENIED}
 _REFUSALS = {StatusCode.INVALID_ARGUMENT, StatusCode.UNIMPLEMENTED}
@@ -38,14 +54,17 @@ def refusal(status: StatusCode, details: str) -> ToolError | RequestRefused | No
     if status in _DENIALS:
         message = f"The sidecar refused the credentials: {details}"
         return _error(ErrorCode.PERMISSION_DENIED, NOT_STARTED, message)
-    # This client has no receive limit, so the message that was too large is the request.
-    oversized = status is StatusCode.RESOURCE_EXHAUSTED and "Received message larger" in details
-    return RequestRefused(status, details) if oversized or status in _REFUSALS else None
+    # gRPC uses RESOURCE_EXHAUSTED after a call has run too, so only two forms of it count: the
+    # sidecar's receive limit (this client has none), and the sidecar's own, which names a code.
+    over_limit = status is StatusCode.RESOURCE_EXHAUSTED and (
+        "Received message larger" in details or details.partition(":")[0] in ErrorCode.__members__
+    )
+    return RequestRefused(status, details) if over_limit or status in _REFUSALS else None
 
 
 def content(error: ToolError) -> str:
     """Write a verdict for the model, in the sidecar's form."""
-    advice = "Do not call this tool again now. Tell the user that it is unavailable."
+    advice = _MAY_HAVE_RUN if error.execution is UNKNOWN else _ADVICE[error.next_action]
     body = {"code": error.code.name, "message": error.message, "next": advice}
     return json.dumps({"error": body}, separators=(",", ":"), ensure_ascii=False)
 
@@ -59,6 +78,6 @@ def _error(code: ErrorCode, execution: Execution, message: str) -> ToolError:
             next_action=meaning.next_action.name,
             execution=execution.name,
             message=message,
-            fallback_reply="" if code is ErrorCode.ARGUMENTS_TOO_LARGE else FALLBACK_REPLY,
+            fallback_reply="" if meaning.next_action is FIX else _FALLBACK_REPLY,
         )
     )
