@@ -46,7 +46,8 @@ class Sidecar:
         if files == self._files and not any(up.files_changed() for up in self.loaded.upstreams):
             return False
         self._files = files
-        loader = Loader(files, self.warden, self.settings.limits, self.serving, self.request_reload)
+        limits, offload = self.settings.limits, self.pipeline.pacer.offload
+        loader = Loader(files, self.warden, limits, offload, self.serving, self.request_reload)
         previous, self.loaded = self.loaded, await loader.load()
         tools = [*self.context.built_in_tools(self.loaded.tools), *self.loaded.tools]
         self.recorder.use(tools)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from toolcar.contracts.proto.compiler import compile_protos
 from toolcar.contracts.proto.descriptors import Descriptors
 from toolcar.contracts.proto.rpcs import Rpc, find_rpcs
+from toolcar.core.call import Offload
 from toolcar.core.failure import SetupError
 from toolcar.core.settings import Limits
 from toolcar.core.tool import Tool
@@ -37,6 +38,7 @@ class Loader:
     files: FolderFiles
     warden: WardenLink
     limits: Limits
+    offload: Offload
     warm: bool
     request_reload: Callable[[], None]
     loaded: LoadedFolder = field(default_factory=LoadedFolder)
@@ -79,6 +81,7 @@ class Loader:
             config,
             self.files.root,
             self.limits,
+            self.offload,
             rpcs,
             self.loaded.resources,
             self.request_reload,

@@ -6,12 +6,11 @@ import os
 import signal
 import socket
 import sys
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 
 from toolcar.core import processes
-from toolcar.worker import main
+from toolcar.worker import main, reporting
 
 # Spinning tools must not delay the front's answers or the warden's kills.
 _NICENESS = 5
@@ -36,7 +35,7 @@ def fork_worker(channel: int, close_inherited: Callable[[], None]) -> tuple[int,
         atexit._run_exitfuncs()
         status = 0
     except BaseException as error:
-        traceback.print_tb(error.__traceback__)
+        print(reporting.exception_text(error), file=sys.stderr)
     finally:
         # Whatever happens, this process must not return into the warden's loop.
         with contextlib.suppress(BaseException):

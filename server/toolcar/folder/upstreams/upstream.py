@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from toolcar.contracts.proto.rpcs import Rpc
+from toolcar.core.call import Offload
 from toolcar.core.failure import SetupError
 from toolcar.core.settings import Limits
 from toolcar.folder.config import Config
@@ -26,6 +27,7 @@ class Upstream:
     config: Config
     root: Path
     limits: Limits
+    offload: Offload
     # The folder's own rpcs. A tool whose `rpc` is the path of one serves it.
     rpcs: Sequence[Rpc]
     # Closed when this load of the folder has answered its last call.

@@ -45,7 +45,7 @@ def native_converter(root: Schema) -> Callable[[Any], Any]:
             key = _KEYS[node[MAP_KEY]["type"]]
             entry = converter(node["additionalProperties"]) or _same
             return lambda values: {key(name): entry(value) for name, value in values.items()}
-        return _SCALARS.get(node[PROTO_TYPE])
+        return _SCALARS.get(node.get(PROTO_TYPE, "enum"))
 
     return converter(root) or _same
 

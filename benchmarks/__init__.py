@@ -1,0 +1,1 @@
+"""Speed measurements. `python -m benchmarks [PART...]` runs them; see docs/performance.md."""
