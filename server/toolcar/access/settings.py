@@ -1,5 +1,6 @@
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,3 +25,5 @@ class AccessSettings:
     """The `aud` that a JWT must have."""
     allow_unauthenticated: bool = False
     """Listen beyond loopback without authentication."""
+    socket_mode: Literal["600", "660", "666"] | None = None
+    """Who may use a Unix socket: its user, its group too, or all. Default: as the umask says."""
