@@ -7,18 +7,20 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class TrimContextRequest(_message.Message):
-    __slots__ = ("format", "messages_json", "max_tokens", "keep_last_turns", "system")
+    __slots__ = ("format", "messages_json", "max_tokens", "keep_last_turns", "system", "keep_last_thinking")
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     MESSAGES_JSON_FIELD_NUMBER: _ClassVar[int]
     MAX_TOKENS_FIELD_NUMBER: _ClassVar[int]
     KEEP_LAST_TURNS_FIELD_NUMBER: _ClassVar[int]
     SYSTEM_FIELD_NUMBER: _ClassVar[int]
+    KEEP_LAST_THINKING_FIELD_NUMBER: _ClassVar[int]
     format: str
     messages_json: str
     max_tokens: int
     keep_last_turns: int
     system: str
-    def __init__(self, format: _Optional[str] = ..., messages_json: _Optional[str] = ..., max_tokens: _Optional[int] = ..., keep_last_turns: _Optional[int] = ..., system: _Optional[str] = ...) -> None: ...
+    keep_last_thinking: bool
+    def __init__(self, format: _Optional[str] = ..., messages_json: _Optional[str] = ..., max_tokens: _Optional[int] = ..., keep_last_turns: _Optional[int] = ..., system: _Optional[str] = ..., keep_last_thinking: _Optional[bool] = ...) -> None: ...
 
 class TrimContextResponse(_message.Message):
     __slots__ = ("messages_json", "tokens_before", "tokens_after", "warnings", "fits", "parts_before", "parts_after", "digested_results", "dropped_turns")
