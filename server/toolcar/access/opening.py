@@ -79,8 +79,8 @@ async def open_access(settings: AccessSettings, addresses: Sequence[str]) -> Asy
         for listener in access.on_revocation:
             listener()
 
-    sources = filter(None, [identity.named, identity.jwts and identity.jwts.keys])
-    watches = [asyncio.create_task(source.watch(revoked)) for source in sources]
+    sources = identity.named, identity.jwts.keys if identity.jwts else None
+    watches = [asyncio.create_task(source.watch(revoked)) for source in sources if source]
     if certificate:
         watches.append(asyncio.create_task(certificate.watch(lambda: None)))
     try:
@@ -124,7 +124,7 @@ def _check_listeners(
             raise SetupError(
                 f"refusing to listen on {address}: anyone who reaches it could run the tools."
                 " Listen on 127.0.0.1, or set TOOLCAR_TOKEN, --tokens-file, --jwks-url, --jwt-key"
-                " or --tls-client-ca. If the network keeps others out, pass --allow-unauthenticated."
+                " or --tls-client-ca. If others cannot reach it, pass --allow-unauthenticated."
             )
 
 

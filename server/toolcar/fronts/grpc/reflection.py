@@ -1,33 +1,36 @@
 """Server reflection over the served contracts, with their comments, so grpcurl needs no files."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from collections.abc import AsyncIterator, Iterable
+from functools import lru_cache
 from typing import Any
 
 import grpc
-from google.protobuf import descriptor_pb2, descriptor_pool
-from grpc_health.v1 import health_pb2
-from grpc_reflection.v1alpha import reflection, reflection_pb2
+from google.protobuf.descriptor_pb2 import (
+    DescriptorProto,
+    EnumDescriptorProto,
+    FieldDescriptorProto,
+    ServiceDescriptorProto,
+)
+from grpc_reflection.v1alpha import reflection_pb2
 
-from toolcar.contracts.proto.compiler import compile_protos
 from toolcar.contracts.proto.contract import ProtoContract
-from toolcar.core.call import Identify
-from toolcar.core.tool import Tool
+from toolcar.core.call import Caller, Identify
 from toolcar.fronts.grpc.messages import Context, open_envelope
+from toolcar.fronts.grpc.reflected_files import Files, declarations, imports_of
+from toolcar.fronts.grpc.reflected_view import visible_files
 from toolcar.pipeline.pipeline import Pipeline
 
 # The two versions differ in name alone.
 NAMES = ("grpc.reflection.v1.ServerReflection", "grpc.reflection.v1alpha.ServerReflection")
-
-_OWN_FILES = b'syntax = "proto3"; import public "toolcar/v1/service.proto";'
 
 
 class Reflection:
     def __init__(self, pipeline: Pipeline, identify: Identify | None) -> None:
         self._pipeline = pipeline
         self._identify = identify
+        # However many ask, one thread at most competes with the calls.
+        self._building = asyncio.Lock()
 
     def handlers(self) -> dict[str, "grpc.RpcMethodHandler[Any, Any]"]:
         handler = grpc.stream_stream_rpc_method_handler(
@@ -38,72 +41,92 @@ class Reflection:
         return {"ServerReflectionInfo": handler}
 
     async def _reflect(self, requests: AsyncIterator[Any], context: Context) -> AsyncIterator[Any]:
-        caller = (await open_envelope(context, self._identify)).caller
-        tools = tuple(tool for tool in self._pipeline.catalog.visible_to(caller) if tool.rpc)
-        servicer = await asyncio.to_thread(_servicer, tools)
-        async for response in servicer.ServerReflectionInfo(requests, context):
-            yield response
+        async for request in requests:
+            # Each time, because a stream can outlive both its token and the tools.
+            caller = (await open_envelope(context, self._identify)).caller
+            yield (await self._index_for(caller)).answer(request)
+
+    async def _index_for(self, caller: Caller) -> "_Index":
+        catalog = self._pipeline.catalog
+        # Also the sets of tools that it may not use, whose files may be shared with those it may.
+        sets = {
+            tool.contract.descriptors.serialized: None
+            for tool in catalog.rpcs.values()
+            if isinstance(tool.contract, ProtoContract)
+        }
+        rpcs = frozenset(rpc for rpc, tool in catalog.rpcs.items() if caller.may_use(tool))
+        async with self._building:
+            return await asyncio.to_thread(_index, tuple(sets), rpcs)
 
 
-@lru_cache(maxsize=8)
-def _servicer(tools: tuple[Tool, ...]) -> Any:
-    sets = {
-        t.contract.descriptors.serialized for t in tools if isinstance(t.contract, ProtoContract)
-    }
-    files = {
-        file.name: file
-        for serialized in [_own_files(), *sets]
-        for file in descriptor_pb2.FileDescriptorSet.FromString(serialized).file
-    }
-    own = [
-        f"{file.package}.{service.name}"
-        for file in descriptor_pb2.FileDescriptorSet.FromString(_own_files()).file
-        for service in file.service
-    ]
-    services = {*own, *(tool.rpc.partition("/")[0] for tool in tools)}
-    return reflection.aio.ReflectionServicer(services, _CommentedPool(list(files.values())))
+@lru_cache(maxsize=16)
+def _index(descriptor_sets: tuple[bytes, ...], rpcs: frozenset[str]) -> "_Index":
+    return _Index(visible_files(descriptor_sets, rpcs))
 
 
-@cache
-def _own_files() -> bytes:
-    files = descriptor_pb2.FileDescriptorSet.FromString(
-        compile_protos({"all.proto": _OWN_FILES})[0]
-    )
-    del files.file[-1]
-    for module in (health_pb2, reflection_pb2):
-        files.file.add().ParseFromString(module.DESCRIPTOR.serialized_pb)
-    return files.SerializeToString()
+class _Index:
+    """Stands in for grpcio's servicer, whose pool forgets comments and refuses repeated names."""
 
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self._serialized = {name: file.SerializeToString() for name, file in files.items()}
+        self._services: set[str] = set()
+        self._symbols: dict[str, str] = {}
+        self._extensions: dict[str, dict[int, str]] = {}
+        for file in files.values():
+            for name, _, proto in declarations(file, file.package):
+                for symbol in (name, *_members(name, proto)):
+                    self._symbols.setdefault(symbol, file.name)
+                if isinstance(proto, ServiceDescriptorProto):
+                    self._services.add(name)
+                elif isinstance(proto, DescriptorProto):
+                    self._extensions.setdefault(name, {})
+                elif isinstance(proto, FieldDescriptorProto):
+                    self._extensions.setdefault(proto.extendee[1:], {})[proto.number] = file.name
 
-@dataclass
-class _CommentedFile:
-    name: str
-    dependencies: list["_CommentedFile"]
-    proto: descriptor_pb2.FileDescriptorProto
-
-    def CopyToProto(self, target: descriptor_pb2.FileDescriptorProto) -> None:
-        target.CopyFrom(self.proto)
-
-
-class _CommentedPool:
-    """As much of a DescriptorPool as the servicer uses. A real one forgets the comments."""
-
-    def __init__(self, files: Sequence[descriptor_pb2.FileDescriptorProto]) -> None:
-        self._pool: Any = descriptor_pool.DescriptorPool()
-        self._files: dict[str, _CommentedFile] = {}
-        for file in files:
-            self._pool.Add(file)
-            dependencies = [self._files[name] for name in file.dependency]
-            self._files[file.name] = _CommentedFile(file.name, dependencies, file)
-
-    def FindFileByName(self, name: str) -> _CommentedFile:
-        return self._files[name]
-
-    def FindFileContainingSymbol(self, symbol: str) -> _CommentedFile:
+    def answer(self, request: Any) -> Any:
+        response = reflection_pb2.ServerReflectionResponse(original_request=request)
         try:
-            return self._files[self._pool.FindFileContainingSymbol(symbol).name]
-        except KeyError:  # A pool does not index methods and fields.
-            return self._files[self._pool.FindFileContainingSymbol(symbol.rpartition(".")[0]).name]
+            self._fill(response, request)
+        except KeyError:
+            _refuse(response, grpc.StatusCode.NOT_FOUND)
+        return response
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._pool, name)
+    def _fill(self, response: Any, request: Any) -> None:
+        match request.WhichOneof("message_request"):
+            case "list_services":
+                for service in sorted(self._services):
+                    response.list_services_response.service.add(name=service)
+            case "file_by_filename":
+                self._add_file(response, request.file_by_filename)
+            case "file_containing_symbol":
+                self._add_file(response, self._symbols[request.file_containing_symbol])
+            case "file_containing_extension":
+                wanted = request.file_containing_extension
+                known = self._extensions[wanted.containing_type]
+                self._add_file(response, known[wanted.extension_number])
+            case "all_extension_numbers_of_type":
+                numbers = sorted(self._extensions[request.all_extension_numbers_of_type])
+                answer = response.all_extension_numbers_response
+                answer.base_type_name = request.all_extension_numbers_of_type
+                answer.extension_number[:] = numbers
+            case _:
+                _refuse(response, grpc.StatusCode.INVALID_ARGUMENT)
+
+    def _add_file(self, response: Any, name: str) -> None:
+        files = [self._serialized[each] for each in imports_of(self._files, name)]
+        response.file_descriptor_response.file_descriptor_proto[:] = files
+
+
+def _members(name: str, proto: Any) -> Iterable[str]:
+    if isinstance(proto, DescriptorProto):
+        return [f"{name}.{each.name}" for kind in (proto.field, proto.oneof_decl) for each in kind]
+    if isinstance(proto, EnumDescriptorProto):
+        # Protobuf names a value beside its enum, and some clients within it.
+        scopes = name.removesuffix(proto.name), f"{name}."
+        return [scope + value.name for scope in scopes for value in proto.value]
+    return ()
+
+
+def _refuse(response: Any, status: grpc.StatusCode) -> None:
+    response.error_response.error_code, response.error_response.error_message = status.value
