@@ -35,6 +35,8 @@ async def serve(
 ) -> None:
     """Return after SIGTERM or SIGINT, once the calls in flight are answered."""
     stop = _cancel_on_signals()
+    if os.getpid() == 1:
+        _reap_orphans()
     health = Health()
     with contextlib.suppress(asyncio.CancelledError):
         async with contextlib.AsyncExitStack() as stack:
@@ -46,6 +48,7 @@ async def serve(
                 open_sidecar(folder, settings, warden, serving=True)
             )
             front = GrpcFront(sidecar.pipeline, sidecar.context, health, access.identify)
+            access.on_revocation.append(front.renew_streams)
             addresses = await front.start(settings.grpc_addresses, access.grpc_credentials)
             drains: list[Callable[[float], Awaitable[None]]] = [front.drain]
             stack.push_async_callback(_drain, sidecar, health, drains)
@@ -54,8 +57,11 @@ async def serve(
             if mcp:
                 mcp_address = await mcp.start(stop)
                 drains.append(mcp.drain)
+            access.share_sockets(listening)
 
             async def announce_tools() -> None:
+                if settings.grpc_addresses:
+                    access.warn_of_unusable(sidecar.loaded.tools)
                 await health.report(["", *front.services])
                 if mcp:
                     await mcp.tools_changed()
@@ -86,6 +92,14 @@ async def _drain(
     await health.report(())
     seconds = sidecar.longest_timeout + _DRAIN_MARGIN_SECONDS
     await asyncio.gather(*(drain(seconds) for drain in drains))
+
+
+def _reap_orphans() -> None:
+    """A container's first process inherits what `kubectl exec` and the like leave behind."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    asyncio.get_running_loop().call_later(1, _reap_orphans)
 
 
 def _cancel_on_signals() -> Callable[[], None]:

@@ -1,12 +1,13 @@
 """Every setting of `toolcar serve`. Each field is a flag and a TOOLCAR_* variable."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from toolcar.access.settings import AccessSettings
 from toolcar.context.settings import ContextSettings
+from toolcar.core.failure import SetupError
 from toolcar.core.settings import Limits
 from toolcar.executors.python.settings import WorkerSettings
 from toolcar.fronts.mcp.settings import McpSettings
@@ -33,6 +34,8 @@ class Settings:
     """Load the folder again when a file in it changes. SIGHUP always does."""
     repair: Annotated[bool, Parameter(negative="--no-repair")] = True
     """Mend calls that have exactly one reading."""
+    strict: Annotated[bool, Parameter(negative="--no-strict")] = True
+    """List tools in a provider's strict mode where they fit it. It needs repairs."""
     log_format: Literal["auto", "json", "text"] = "auto"
     """`auto` is text on a terminal and JSON lines anywhere else."""
     log_level: Literal["info", "warning", "error"] = "info"
@@ -49,6 +52,11 @@ class Settings:
     telemetry: Annotated[TelemetrySettings, _group("Telemetry")] = TelemetrySettings()
     mcp: Annotated[McpSettings, _group("MCP")] = McpSettings()
     recording: Annotated[RecordSettings, _group("Recording")] = RecordSettings()
+
+    def __post_init__(self) -> None:
+        for name, value in (asdict(self.limits) | asdict(self.workers)).items():
+            if value is not None and not value > 0:
+                raise SetupError(f"--{name.replace('_', '-')} must be above zero")
 
     @property
     def grpc_addresses(self) -> tuple[str, ...]:

@@ -51,7 +51,7 @@ class Sidecar:
         previous, self.loaded = self.loaded, await loader.load()
         tools = [*self.context.built_in_tools(self.loaded.tools), *self.loaded.tools]
         self.recorder.use(tools)
-        self.pipeline.catalog = Catalog(tools)
+        self.pipeline.catalog = Catalog(tools, strict=self.settings.strict)
         self.longest_timeout = max([self.longest_timeout, *(t.settings.timeout for t in tools)])
         retiring = asyncio.create_task(self._retire(previous))
         self._retiring.add(retiring)
@@ -100,7 +100,7 @@ async def open_sidecar(
         stack.push_async_callback(warden.close)
         jobs = stack.enter_context(contextlib.closing(JobRunner(warden)))
         state = await enter(open_state(settings.storage, folder, serving=serving))
-        guards = Guards(settings.guards, state)
+        guards = Guards(settings.guards, state, jobs)
         readings = Readings(sidecar.worker_counts, warden.deaths.copy, guards.breaker_states)
         observers = await enter(open_telemetry(settings.telemetry, readings, serving=serving))
         limits = asdict(settings.limits) | asdict(settings.workers) | {"repair": settings.repair}

@@ -44,6 +44,7 @@ class JsonSchemaContract:
         if not isinstance(whole, dict) or whole.setdefault("type", "object") != "object":
             raise SetupError('A tool takes an object. Give its input schema "type": "object".')
         Document(self.output_schema)
+        self.whole_schema: Schema = whole
         self.input_schema, hidden, self._hidden_values = split_hidden(whole)
         self.hidden: Mapping[str, str] = hidden
         self._reader = Reader(self.input_schema)

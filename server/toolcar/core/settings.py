@@ -42,7 +42,7 @@ class Limits:
     max_depth: int = 64
     """Arguments that nest deeper are ARGUMENTS_TOO_LARGE."""
     max_batch: int = 128
-    """The most calls in one batch, turn or stream frame."""
+    """The most calls in one batch or turn."""
     max_result_bytes: int = 64 * MIB
     """A longer result is INVALID_OUTPUT."""
     max_pending: int = 2048

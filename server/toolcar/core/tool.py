@@ -50,6 +50,10 @@ class Contract(Protocol):
     def input_schema(self) -> Schema:
         """What the model may send: no hidden field is in it."""
 
+    @property
+    def whole_schema(self) -> Schema:
+        """`input_schema` with the hidden fields too."""
+
     def read(
         self, arguments: str | bytes, hidden: Mapping[str, Any], options: ReadOptions
     ) -> tuple[bytes, list[Repair]]:

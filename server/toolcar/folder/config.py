@@ -28,7 +28,9 @@ class Config:
             raise SetupError(f"{CONFIG}:1: save the file as UTF-8") from None
         except tomllib.TOMLDecodeError as error:
             line = re.search(r"line (\d+)", str(error))
-            raise SetupError(f"{CONFIG}:{line[1] if line else 1}: {error}") from None
+            raise SetupError(
+                f"{CONFIG}:{line[1] if line else len(self._text.splitlines())}: {error}"
+            ) from None
         tables = self.convert(data, _Tables)
         self.tools = tables.tools
         self.upstreams = tables.upstreams

@@ -12,7 +12,8 @@ from toolcar.reading import Names
 
 
 class Catalog:
-    def __init__(self, tools: Iterable[Tool] = ()) -> None:
+    def __init__(self, tools: Iterable[Tool] = (), *, strict: bool = True) -> None:
+        self._strict = strict
         self.tools = {tool.name: tool for tool in sorted(tools, key=lambda tool: tool.name)}
         self.rpcs = {tool.rpc: tool for tool in self.tools.values() if tool.rpc}
         # For the names that a provider forbids.
@@ -40,7 +41,7 @@ class Catalog:
         raise Failure(ErrorCode.TOOL_NOT_FOUND, suggestions=suggestions)
 
     def _export(self, tools: tuple[Tool, ...], format: str, strict: bool) -> str:
-        return providers.export(tools, format, self.aliases, strict=strict)
+        return providers.export(tools, format, self.aliases, strict=strict and self._strict)
 
     def _names_within(self, scopes: frozenset[str]) -> Names:
         caller = Caller(scopes=scopes)

@@ -17,6 +17,7 @@ from typing import Any
 import psutil
 
 from toolcar.core import processes, wire
+from toolcar.core.machine import Machine
 from toolcar.warden.fork import fork_worker
 from toolcar.warden.output import Output
 from toolcar.worker.main import INTERRUPT
@@ -27,7 +28,7 @@ _OFFSPRING_POLL_SECONDS = 1.0
 _MAX_UNSENT_BYTES = 4 * 1024 * 1024
 
 
-@dataclass
+@dataclass(eq=False)
 class Child:
     worker: int
     process: psutil.Process
@@ -40,6 +41,7 @@ class Supervisor:
     def __init__(self, control: socket.socket, max_worker_bytes: int) -> None:
         self._control = control
         self._max_worker_bytes = max_worker_bytes
+        self._machine = Machine()
         self._decoder = wire.Decoder()
         self._channels: deque[int] = deque()
         self._unsent = bytearray()
@@ -142,13 +144,20 @@ class Supervisor:
             offspring = processes.offspring(os.getpid(), self._children)
             for pid, child in self._children.items():
                 child.offspring_bytes = sum(map(_own_bytes, offspring.get(pid, ())))
-        for child in self._children.values():
-            if _own_bytes(child.process) + child.offspring_bytes > self._max_worker_bytes:
+        sizes = {c: _own_bytes(c.process) + c.offspring_bytes for c in self._children.values()}
+        for child, size in sizes.items():
+            if size > self._max_worker_bytes:
                 child.kill_at = now
                 child.cause = (
                     f"was killed for using over {self._max_worker_bytes >> 20} MiB;"
                     " to allow more, raise --worker-memory-mb"
                 )
+        # When a container runs out, the kernel may kill all that is in it.
+        tenth = self._machine.memory_bytes // 10
+        largest = max(sizes, key=sizes.__getitem__, default=None)
+        if largest and sizes[largest] > tenth and self._machine.free_bytes() < tenth:
+            largest.kill_at = now
+            largest.cause = largest.cause or "was killed because memory is nearly used up"
 
     def _reap(self) -> None:
         os.read(self._wakeup, 4096)

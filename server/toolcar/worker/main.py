@@ -15,6 +15,7 @@ from toolcar.worker import importing, reporting
 from toolcar.worker.channel import Channel
 from toolcar.worker.concurrent import ConcurrentCalls
 from toolcar.worker.handlers import Handler, bind, summarise
+from toolcar.worker.tracing import prepare_tracing
 
 INTERRUPT = signal.SIGUSR2
 
@@ -49,6 +50,7 @@ def _load(channel: Channel) -> dict[str, Handler]:
     for name in module["secret_variables"]:
         os.environ.pop(name, None)
     registrations = importing.import_tools(module["root"], module["file"], module["sources"])
+    prepare_tracing()
     channel.send("loaded", [summarise(registration) for registration in registrations])
     _, plans = channel.receive()
     handlers = bind(registrations, plans, module["file"], module["max_result_bytes"])

@@ -9,6 +9,7 @@ from typing import Any
 import jiter
 from protobuf import DescMessage, Message, message_from_json_value, message_to_json_value
 
+from toolcar.contracts.proto import json_forms
 from toolcar.contracts.proto.descriptors import Descriptors, descriptors_from, reachable
 from toolcar.contracts.proto.rules import Rules
 from toolcar.contracts.proto.salvage import UNCONVERTIBLE
@@ -16,7 +17,7 @@ from toolcar.contracts.proto.schemas import View, message_schema
 from toolcar.contracts.proto.search import Search
 from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure, Violation, field_path
-from toolcar.core.schema import ENUM_NUMBERS, Schema
+from toolcar.core.schema import ENUM_NUMBERS, MAP_KEY, Schema
 from toolcar.core.tool import NotQuick, ReadOptions, Repair
 from toolcar.reading import Problem, Reader, refusal, split_hidden
 from toolcar.shaping import BadResult
@@ -52,6 +53,10 @@ class ProtoContract:
     def input_schema(self) -> Schema:
         return self._input_schema
 
+    @property
+    def whole_schema(self) -> Schema:
+        return self._schema(self.request, View.INPUT)
+
     def read(
         self, arguments: str | bytes, hidden: Mapping[str, Any], options: ReadOptions
     ) -> tuple[bytes, list[Repair]]:
@@ -74,9 +79,12 @@ class ProtoContract:
 
     def check_result(self, result: bytes) -> None:
         value = jiter.from_json(result)
+        message = self._convert(self.response, value)
+        if message is not None and self._result_rules.hold_for(message):
+            return
         if problems := self._result_rules.problems(value):
-            field, rule, message = problems[0].violation
-            raise BadResult(f"{message} ({rule})", *filter(None, [field])).failure()
+            field, rule, expected = problems[0].violation
+            raise BadResult(f"{expected} ({rule})", *filter(None, [field])).failure()
 
     def encode_result(self, result: bytes) -> bytes:
         """A shaped result as the typed rpc's serialized response."""
@@ -119,13 +127,17 @@ class ProtoContract:
                             each[name] = copy.deepcopy(field["default"])
 
     def _rules_hold(self, value: dict[str, Any]) -> bool:
+        for node, _, maps in self._maps_with_integer_keys.find(value):
+            if not all(json_forms.keys_fit(node[MAP_KEY], each) for each in maps):
+                return False
+        message = self._convert(self.request, value)
+        return message is not None and self._rules.hold_for(message)
+
+    def _convert(self, kind: DescMessage, value: Any) -> Message[Any] | None:
         try:
-            message: Message[Any] = message_from_json_value(
-                self.request.type, value, registry=self.descriptors.registry
-            )
+            return message_from_json_value(kind.type, value, registry=self.descriptors.registry)
         except UNCONVERTIBLE:
-            return False
-        return self._rules.hold_for(message)
+            return None
 
     def _refusal(self, problems: list[Problem]) -> Failure:
         for path, (_, rule, message), *_ in problems:
@@ -156,7 +168,7 @@ class ProtoContract:
 
     @cached_property
     def _input_schema(self) -> Schema:
-        return split_hidden(self._schema(self.request, View.INPUT))[0]
+        return split_hidden(self.whole_schema)[0]
 
     @cached_property
     def _reader(self) -> Reader:
@@ -165,6 +177,10 @@ class ProtoContract:
     @cached_property
     def _enums(self) -> Search:
         return Search(self.structure, lambda node: ENUM_NUMBERS in node)
+
+    @cached_property
+    def _maps_with_integer_keys(self) -> Search:
+        return Search(self.structure, lambda node: "minimum" in node.get(MAP_KEY, ()))
 
     @cached_property
     def _messages_with_defaults(self) -> Search:

@@ -1,5 +1,6 @@
 """The JSON Schema of Protobuf's scalar and well-known types."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from protobuf import DescEnum, DescMessage, ScalarType
@@ -75,6 +76,13 @@ def enum_form(enum: DescEnum, *, unspecified: bool = False) -> Schema:
     numbers = {value.name: value.number for value in enum.values}
     choices = [n for n in numbers if unspecified or numbers[n] or not n.endswith("UNSPECIFIED")]
     return {"type": "string", "enum": choices or list(numbers), ENUM_NUMBERS: numbers}
+
+
+def keys_fit(key_form: Schema, keys: Iterable[Any]) -> bool:
+    """Whether a map's keys are in range. protobuf-py would take any integer."""
+    return "minimum" not in key_form or all(
+        key_form["minimum"] <= int(key) <= key_form["maximum"] for key in keys
+    )
 
 
 def zero(name: str) -> Any:

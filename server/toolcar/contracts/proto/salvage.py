@@ -30,8 +30,6 @@ def salvage(
 ) -> tuple[Message[Any], list[Problem]]:
     """Return the message, and the `known` problems with those of conversion added."""
     walk = _Walk(descriptors, known)
-    if not known and walk.converts(message, value):
-        return walk.parse(message, value), []
     return walk.parse(message, walk.usable(message, value, Place())), walk.problems
 
 
@@ -73,9 +71,11 @@ class _Walk:
 
     def _entry(self, field: DescField, key: str, value: Any, place: Place) -> Any:
         at = place.child(key, named=False)
-        if not self.converts(field.parent, {field.name: {key: _filler(field)}}):
-            if at.path not in self._reported and place.path not in self._reported:
-                self.problems.append(at.problem("format", "key must be within its type's range"))
+        assert isinstance(field.value, DescFieldValueMap)
+        form = json_forms.form(field.value.key.name.lower())
+        if at.path not in self._reported and not json_forms.keys_fit(form, [key]):
+            expected = f"key must be from {form['minimum']} to {form['maximum']}"
+            self.problems.append(at.problem("format", expected))
             return _LEFT_OUT
         return self._element(field, value, at, lambda item: {key: item})
 

@@ -37,7 +37,7 @@ class Search:
 
     def find(self, value: Any) -> Iterator[tuple[Schema, Path, list[Any]]]:
         """Yield each wanted place with all its values. The request need not be valid."""
-        return _find(self._root, (), [value])
+        return _find(self._root, (), [value]) if self._root.wanted or self._root.below else iter(())
 
 
 def _find(place: _Place, path: Path, values: list[Any]) -> Iterator[tuple[Schema, Path, list[Any]]]:

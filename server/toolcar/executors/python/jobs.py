@@ -1,6 +1,5 @@
 """Runs the sidecar's own heavy work in a worker, where it stalls no call and can be stopped."""
 
-import os
 import pickle
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -15,7 +14,7 @@ T = TypeVar("T")
 class JobRunner:
     def __init__(self, warden: WardenLink) -> None:
         # The work is bound by the processor, so more workers than this would not help.
-        self._pool = Module(warden).pool(False, 0, min(max(2, os.cpu_count() or 1), 4) + 1, True)
+        self._pool = Module(warden).pool(False, 0, min(max(2, warden.machine.cpus), 4) + 1, True)
 
     async def __call__(self, call: Call, function: Callable[..., T], *arguments: Any) -> T:
         lane = call.tool.name if call.resolved else function.__name__

@@ -1,12 +1,14 @@
 """One handler module: learns its tools from a worker, and keeps the pools that run them."""
 
 import asyncio
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import jiter
+import psutil
 
 from toolcar.core import redaction, wire
 from toolcar.core.call import Call
@@ -19,6 +21,7 @@ from toolcar.executors.python.worker import Worker
 
 # One to work and one to take over at once if that is killed.
 _WARM_WORKERS = 2
+_LEAST_WORKER_BYTES = 8 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class Module:
         self.pools: dict[bool, Pool] = {}
         self._warden = warden
         self._preload: list[str] = []
+        self._worker_bytes = _LEAST_WORKER_BYTES
         self._first: list[Worker] = []
         module: dict[str, Any] = {"root": root, "file": file, "sources": dict(sources or {})}
         options = {"max_result_bytes": max_result_bytes, "show_values": redaction.show_values}
@@ -71,6 +75,9 @@ class Module:
         if any(plan["kind"] != "proto" for plan in plans.values()):
             self._preload = ["toolcar.worker.bindings.type_hints"]
         schemas, *_ = await _all([worker.ask(self._bind_message) for worker in self._first])
+        with contextlib.suppress(psutil.Error):
+            own_bytes = psutil.Process(self._first[0].pid).memory_full_info().uss
+            self._worker_bytes = max(own_bytes, _LEAST_WORKER_BYTES)
         wanted = []
         for concurrent in sorted({handler.is_async for handler in self.handlers.values()}):
             several = sum(h.is_async == concurrent for h in self.handlers.values()) > 1
@@ -81,12 +88,17 @@ class Module:
         self._dismiss_first()
         return dict(schemas)
 
+    async def ready(self) -> None:
+        """Wait until each pool has an idle worker. For callers that send one call at a time."""
+        await _all([self._warm(pool) for pool in self.pools.values() if len(pool) == pool.busy])
+
     def executor(self, key: str) -> Executor:
         return partial(_execute, self.pools[self.handlers[key].is_async], key)
 
     def pool(self, concurrent: bool, min_workers: int, max_workers: int, several: bool) -> Pool:
         return Pool(
             self._start_worker,
+            lambda: self._warden.room_for(self._worker_bytes),
             concurrent=concurrent,
             min_workers=min_workers,
             max_workers=max_workers,
@@ -100,7 +112,7 @@ class Module:
 
     @property
     def _max_workers(self) -> int:
-        return self._warden.settings.max_workers
+        return self._warden.max_workers
 
     def _spawn(self) -> Worker:
         return Worker(self._warden, self.file or "toolcar", self._preload)

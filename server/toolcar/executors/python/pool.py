@@ -64,6 +64,7 @@ class Pool:
     def __init__(
         self,
         start_worker: Callable[[], Awaitable[Worker]],
+        memory_room: Callable[[], int],
         *,
         concurrent: bool,
         min_workers: int,
@@ -74,6 +75,7 @@ class Pool:
         self._min_workers = min(min_workers, max_workers)
         self._max_workers = max_workers
         self._several_lanes = several_lanes
+        self._memory_room = memory_room
         self._supply = Supply(start_worker, self.adopt)
         self._idle: list[Worker] = []
         self._leases: dict[Worker, Lease] = {}
@@ -288,7 +290,8 @@ class Pool:
         wanted = demand + spare - len(self._idle) - len(self._supply)
         room = self._max_workers - len(self) - len(self._supply)
         # Doubling is quick, and a burst of imports does not starve the calls that are running.
-        self._supply.order(min(wanted, room, max(4, len(self)) - len(self._supply)))
+        if (count := min(wanted, room, max(4, len(self)) - len(self._supply))) > 0:
+            self._supply.order(min(count, max(self._memory_room(), not self) - len(self._supply)))
         if self._waiting or (self._leases and not self._idle and not self._supply and room):
             self._consider_growth()
 

@@ -11,6 +11,7 @@ from collections import Counter
 from typing import Any, Protocol
 
 from toolcar.core import log, wire
+from toolcar.core.machine import Machine
 from toolcar.executors.python.settings import WorkerSettings
 
 
@@ -24,7 +25,12 @@ class Ward(Protocol):
 
 class WardenLink:
     def __init__(self, settings: WorkerSettings) -> None:
-        self.settings = settings
+        self.machine = Machine()
+        self.import_timeout = settings.import_timeout
+        self.max_workers = settings.max_workers or int(min(32, max(8, 16 * self.machine.cpu_quota)))
+        self._worker_memory_mb = settings.worker_memory_mb or min(
+            1024, (self.machine.memory_bytes >> 20) // 2
+        )
         # How many workers were "stopped" for a call, ran out of "memory" or had a "crash".
         self.deaths: Counter[str] = Counter()
         self._ids = itertools.count()
@@ -45,6 +51,11 @@ class WardenLink:
             socket.send_fds(self._control, [message], [theirs.fileno()])
         return worker, ours
 
+    def room_for(self, worker_bytes: int) -> int:
+        """How many more workers of this size fit, with some memory left for those that run."""
+        reserve = min(self.machine.memory_bytes // 5, 512 << 20)
+        return max(0, (self.machine.free_bytes() - reserve) // worker_bytes)
+
     def stop(self, worker: int, *, grace: float, interrupt: bool = False) -> None:
         """Have a worker, and all that it started, killed unless it exits within the grace."""
         if worker in self._wards:
@@ -62,7 +73,7 @@ class WardenLink:
     def _launch(self) -> None:
         self._control, theirs = socket.socketpair()
         self._decoder = wire.Decoder()
-        arguments = [str(theirs.fileno()), str(self.settings.worker_memory_mb << 20)]
+        arguments = [str(theirs.fileno()), str(self._worker_memory_mb << 20)]
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "toolcar.warden", *arguments],

@@ -42,7 +42,7 @@ class Worker(asyncio.Protocol):
     async def ask(self, request: bytes) -> Any:
         """One exchange of the handshake. Raises SetupError if the module does not load."""
         self.send(request)
-        seconds = self._warden.settings.import_timeout
+        seconds = self._warden.import_timeout
         try:
             kind, answer = await asyncio.wait_for(self._inbox.get(), seconds)
         except TimeoutError:
@@ -105,7 +105,7 @@ class Worker(asyncio.Protocol):
     def exited(self, cause: str) -> None:
         self._inbox.put_nowait(("broken", f"{self.module}: the worker {cause} during the import"))
         if not self._dismissed:
-            self._warden.deaths["memory" if "--worker-memory-mb" in cause else "crash"] += 1
+            self._warden.deaths["memory" if "memory" in cause else "crash"] += 1
             log.error(f"worker {cause}", module=self.module, tool=self.lane, worker=self.pid)
         if self._transport and not self.gone:
             # Normally the socket closes by itself, after any last answer has been read.

@@ -9,6 +9,7 @@ from typing import Any
 import grpc
 
 from toolcar.core.call import ANONYMOUS, Call, Caller, Identify, Outcome
+from toolcar.core.codes import SYSTEM
 from toolcar.core.failure import Failure
 from toolcar.v1 import errors_pb2, service_pb2
 
@@ -59,9 +60,8 @@ async def open_envelope(context: Context, identify: Identify | None) -> Envelope
             await identify(metadata.get("authorization", ""), certificate), deadline, metadata
         )
     except Failure as failure:
-        await context.abort(
-            grpc.StatusCode.UNAUTHENTICATED, f"{failure.code.name}: {failure.message}"
-        )
+        status = grpc.StatusCode["UNAVAILABLE" if failure.fault is SYSTEM else "UNAUTHENTICATED"]
+        await context.abort(status, f"{failure.code.name}: {failure.message}")
 
 
 def apply_settings(

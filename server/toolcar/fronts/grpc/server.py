@@ -71,6 +71,11 @@ class GrpcFront:
         await self._server.start()
         return bound
 
+    def renew_streams(self) -> None:
+        """Have each stream's client open another, and so show its credentials again."""
+        for stream in self._tools.streams:
+            stream.drain()
+
     async def drain(self, seconds: float) -> None:
         """Take no new rpcs, and answer those in flight, for at most this long."""
         self._tools.drain()

@@ -15,6 +15,8 @@ from toolcar.fronts.grpc.messages import Context, Envelope, write_response
 from toolcar.pipeline.pipeline import Pipeline
 from toolcar.v1 import service_pb2 as api
 
+# What a client may count on, however low the limit of a batch is set.
+_FRAME_CALLS = 128
 # Clients accept 4 MiB by default, so only a single result may make a frame larger.
 _FRAME_BYTES = 1024 * 1024
 # With this many results unsent the client is not reading, so neither does the sidecar.
@@ -40,7 +42,7 @@ class CallStream:
         self._misuse = ""
 
     async def serve(self) -> None:
-        await self._context.send_initial_metadata(())
+        await self._context.send_initial_metadata((("toolcar-stream", "open"),))
         if (valid_for := self._envelope.caller.expires - time.time()) < float("inf"):
             self._after(valid_for - _HEED_SECONDS, self.drain)
         reader = asyncio.create_task(self._read())
@@ -81,7 +83,7 @@ class CallStream:
             self._stop_accepting()
 
     def _take(self, frame: api.StreamCallsRequest) -> None:
-        limit = self._pipeline.limits.max_batch
+        limit = max(_FRAME_CALLS, self._pipeline.limits.max_batch)
         if len(frame.calls) > limit + _MAX_UNSENT:
             self._misuse = f"A frame holds at most {limit} calls."
             return
