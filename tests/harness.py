@@ -12,8 +12,15 @@ import time
 from functools import cached_property
 from pathlib import Path
 
+import grpc
 import psutil
 import pytest
+from google.protobuf.descriptor_pool import DescriptorPool
+from google.protobuf.json_format import MessageToDict, ParseDict
+from google.protobuf.message_factory import GetMessageClass
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
 
 from toolcar_client import Client
 
@@ -134,3 +141,15 @@ class Sidecar:
 
     def __exit__(self, *_):
         self.close()
+
+
+def typed_rpc(sidecar, method, request, metadata=(), timeout=None):
+    """Call a contract rpc as a client with generated stubs would. Both messages are dicts."""
+    with grpc.insecure_channel(sidecar.address) as channel:
+        pool = DescriptorPool(ProtoReflectionDescriptorDatabase(channel))
+        service, name = method.split("/")
+        rpc = pool.FindServiceByName(service).FindMethodByName(name)
+        message = ParseDict(request, GetMessageClass(rpc.input_type)(), descriptor_pool=pool)
+        call = channel.unary_unary(f"/{method}", None, GetMessageClass(rpc.output_type).FromString)
+        response = call(message.SerializeToString(), metadata=metadata, timeout=timeout)
+        return MessageToDict(response, preserving_proto_field_name=True, descriptor_pool=pool)

@@ -1,0 +1,10 @@
+from pathlib import Path
+
+import pytest
+from harness import Sidecar
+
+
+@pytest.fixture(scope="session")
+def kinds():
+    with Sidecar(Path(__file__).parent / "kinds", "--no-repair") as sidecar:
+        yield sidecar

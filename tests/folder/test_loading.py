@@ -1,0 +1,159 @@
+"""What a tool folder may look like, and what is said about its mistakes."""
+
+import asyncio
+import json
+
+import pytest
+from harness import PROTO_HEADER, QUICKSTART, toolcar, write_folder
+
+from toolcar.app.settings import Settings
+from toolcar.app.sidecar import open_sidecar
+from toolcar.core.failure import SetupError
+from toolcar.executors.python.warden_link import WardenLink
+
+HANDLER = "from toolcar import tool\n\n@tool\ndef get_item(key):\n    return key\n"
+
+
+def proto(options="", field="string key = 1;"):
+    return (
+        f"{PROTO_HEADER}service S {{\nrpc GetItem(Request) returns (Item) {{ {options} }}\n}}\n"
+        f"message Request {{\n{field}\n}}\nmessage Item {{ string name = 1; }}\n"
+    )
+
+
+def load(folder, files):
+    async def tools():
+        settings = Settings()
+        warden = WardenLink(settings.workers)
+        async with open_sidecar(
+            write_folder(folder, files), settings, warden, serving=False
+        ) as car:
+            return {tool.name: tool for tool in car.loaded.tools}
+
+    return asyncio.run(tools())
+
+
+def fallback(text):
+    return proto(f"option (toolcar.v1.tool).fallback_json = '{text}';")
+
+
+def default(text):
+    rules = f"(buf.validate.field).string.min_len = 2, (toolcar.v1.field).default_json = '{text}'"
+    return proto(field=f"string key = 1 [{rules}];")
+
+
+@pytest.mark.parametrize(
+    ("files", "place", "remedy"),
+    [
+        ({"h.py": ""}, "a.proto:6", "Write `@tool def get_item(key)`"),
+        (
+            {"h.py": HANDLER.replace("get_item", "get_items")},
+            "a.proto:6",
+            "rename `get_items` at h.py:3",
+        ),
+        ({"h.py": HANDLER.replace("(key)", "(key, more)")}, "h.py:3", "`more` is not a field"),
+        ({"h.py": HANDLER.replace("(key)", "()")}, "h.py:3", "add `key`"),
+        ({"h.py": HANDLER.replace("@tool", "@tool(timeot=1)")}, "h.py:3", "Did you mean `timeout`"),
+        ({"h.py": HANDLER + "def ("}, "h.py:6", "invalid syntax"),
+        ({"h.py": HANDLER + "import no_such_module"}, "h.py:6", "pip install"),
+        ({"h.py": HANDLER + "raise ValueError('marker')"}, "h.py:6", "--show-values"),
+        ({"i.py": HANDLER}, "i.py:3", "a tool `get_item` at h.py:3 already"),
+        ({"h.py": HANDLER + "@tool\ndef other(a: int): ..."}, "h.py:6", "no return annotation"),
+        ({"h.py": HANDLER + "@tool\ndef other(a) -> int: ..."}, "h.py:6", "`a` has no type hint"),
+        ({"h.py": HANDLER + "@tool\ndef other() -> type: ..."}, "h.py:6", "no JSON form"),
+        ({"a.proto": proto(field="strin key = 1;")}, "a.proto:9", '"strin" is not defined'),
+        ({"a.proto": proto().encode("utf-16")}, "a.proto:1", "UTF-8"),
+        ({"a.proto": default('"x"')}, "a.proto:9", "default_json breaks its own contract"),
+        ({"a.proto": default("xy")}, "a.proto:9", "is not JSON"),
+        ({"a.proto": fallback('{"name": []}')}, "a.proto:6", "name must be a string"),
+        ({"a.proto": fallback('{"nme": "a"}')}, "a.proto:6", "nme is not a field"),
+        (
+            {"a.proto": proto(field="string key = 1 [(buf.validate.field).int32.gt = 1];")},
+            "a.proto:8",
+            "fix a rule",
+        ),
+        ({"toolcar.toml": "#\n[tools.get_item]\ntimeot = 1"}, "toolcar.toml:3", "`timeout`"),
+        ({"toolcar.toml": "[tools.get_item]\ntimeout = '1s'"}, "toolcar.toml:2", "`float`"),
+        ({"toolcar.toml": "[tools.get_items]"}, "toolcar.toml:1", "Did you mean `get_item`"),
+        ({"toolcar.toml": "[tool.get_item]"}, "toolcar.toml:1", "Did you mean `tools`"),
+        ({"toolcar.toml": "# a\n[tools"}, "toolcar.toml:2", "Expected"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_mistake_is_reported_with_its_place_and_remedy(tmp_path, files, place, remedy):
+    with pytest.raises(SetupError) as caught:
+        load(tmp_path, {"a.proto": proto(), "h.py": HANDLER} | files)
+    assert str(caught.value).startswith(f"{place}:")
+    assert remedy in str(caught.value)
+    assert "marker" not in str(caught.value)
+
+
+def test_the_file_overrides_the_decorator_which_overrides_the_contract(tmp_path):
+    options = (
+        'option (toolcar.v1.tool) = {timeout: {seconds: 1} fallback_reply: "a" pollable: true};'
+    )
+    files = {
+        "a.proto": proto(options),
+        "h.py": HANDLER.replace("@tool", "@tool(timeout=2, fallback_reply='b')"),
+        "toolcar.toml": "[tools.get_item]\ntimeout = 4",
+    }
+    settings = load(tmp_path, files)["get_item"].settings
+    assert (settings.timeout, settings.fallback_reply, settings.pollable) == (4, "b", True)
+
+
+@pytest.mark.parametrize("root", ["", "protos/"])
+def test_imports_subfolders_and_editions(tmp_path, root):
+    files = {
+        f"{root}shop/v1/service.proto": """
+            edition = "2023";
+            package shop.v1;
+            import "shop/v1/types.proto";
+            import "google/type/money.proto";
+            service Shop { rpc GetHTTPPrice(Request) returns (google.type.Money); }
+        """,
+        f"{root}shop/v1/types.proto": """
+            edition = "2023";
+            package shop.v1;
+            message Request { string sku = 1 [features.field_presence = IMPLICIT]; int32 size = 2; }
+        """,
+        "shop/__init__.py": "",
+        "shop/prices.py": "PRICE = 1",
+        "shop/handlers.py": """
+            import toolcar
+            from .prices import PRICE
+
+            @toolcar.tool
+            def get_http_price(sku, size): ...
+        """,
+    }
+    assert load(tmp_path, files)["get_http_price"].contract.input_schema["required"] == ["sku"]
+
+
+def test_only_handler_modules_are_imported(tmp_path):
+    bomb = f"{HANDLER}raise SystemExit"
+    skipped = [".hidden/a.py", "node_modules/a.py", "tests/a.py", "test_a.py", "env/lib/a.py"]
+    files = dict.fromkeys(skipped, bomb) | {
+        "env/pyvenv.cfg": "",
+        "script.py": "# @tool\nraise SystemExit",
+        "agent.py": bomb.replace("toolcar", "some_framework.tools"),
+        # It shares its name with a module of the standard library.
+        "calendar.py": "import calendar\nfrom toolcar import tool as t\n@t\ndef leap() -> bool: calendar.isleap",
+    }
+    assert list(load(tmp_path, files)) == ["leap"]
+
+
+def test_files_saved_on_windows_give_the_same_tools(tmp_path):
+    for path in QUICKSTART.iterdir():
+        if path.is_file():
+            content = path.read_bytes()
+            saved = (
+                content
+                if path.suffix == ".db"
+                else b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n")
+            )
+            (tmp_path / path.name).write_bytes(saved)
+    (tmp_path / "toolcar.toml").write_bytes(b"\xef\xbb\xbf[tools.query_resource_summary]\r\n")
+    clean, windows = (
+        json.loads(toolcar("export", folder).stdout) for folder in (QUICKSTART, tmp_path)
+    )
+    assert windows == clean

@@ -1,0 +1,29 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from toolcar.core import wire
+from toolcar.warden.output import Output
+
+chunks = st.lists(st.binary(min_size=1) | st.sampled_from([b"\n", b"line\n" * 400, b"x" * 5000]))
+
+
+@settings(derandomize=True, deadline=None)
+@given(chunks)
+def test_what_is_printed_is_bounded_and_any_loss_is_reported(chunks):
+    output, lines, dropped = Output(), [], 0
+    for chunk in [*chunks, b""]:
+        more, lost = output.feed(chunk)
+        lines, dropped = lines + more, dropped + lost
+    assert len(lines) < 600
+    assert all(len(line) <= 4096 for line in lines)
+    printed = b"".join(chunks)
+    if printed.isascii() and not dropped:
+        assert "".join(lines) == printed.decode().replace("\n", "")
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.text(), st.integers(), st.binary())), st.integers(1, 50))
+def test_messages_arrive_whole_however_they_are_split(messages, size):
+    data, decoder = b"".join(wire.encode(*message) for message in messages), wire.Decoder()
+    pieces = [data[start : start + size] for start in range(0, len(data), size)]
+    assert [message for piece in pieces for message in decoder.feed(piece)] == messages
