@@ -1,6 +1,10 @@
 from dataclasses import dataclass, field
 
+from toolcar.core.failure import SetupError
 from toolcar.core.settings import MIB
+
+# Beyond this, a time in milliseconds is no longer exact in Redis.
+_MOST = 10**12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,3 +21,13 @@ class StateSettings:
     """Room for stored results and documents. Past it, the oldest are dropped."""
     max_idempotency_bytes: int = 1024 * MIB
     """Room for idempotency records. Past it, calls with a new key are refused."""
+
+
+def check_amounts(settings: object, *may_be_zero: str) -> None:
+    """Refuse a setting whose number makes no sense."""
+    for name, value in vars(settings).items():
+        if not isinstance(value, int | float) or (value == 0 and name in may_be_zero):
+            continue
+        if not 0 < value <= _MOST:
+            least = "at least 0" if name in may_be_zero else "above 0"
+            raise SetupError(f"--{name.replace('_', '-')} must be {least} and at most {_MOST:.0e}.")

@@ -1,0 +1,83 @@
+"""Short digests of ids, arguments and results, so that state is small and holds none of them."""
+
+import asyncio
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+from toolcar.core.call import Call, Offload
+from toolcar.core.tool import Contract
+
+SIZE = 16
+# Arguments up to this size are put in order within a few milliseconds.
+_INLINE_ARGUMENT_BYTES = 64 * 1024
+_INLINE_RESULT_BYTES = 512 * 1024
+# A float holds any decimal of this many characters exactly enough to tell it from another.
+_EXACT_LENGTH = 15
+
+
+def digest(data: bytes) -> bytes:
+    return blake2b(data, digest_size=SIZE).digest()
+
+
+def scoped(call: Call, id: str) -> str:
+    """The key for an id that a caller chose. No other caller can reach it."""
+    caller = call.caller.id
+    return digest(f"{len(caller)}:{caller}{id}".encode(errors="surrogatepass")).hex()
+
+
+async def of_result(result: bytes) -> bytes:
+    if len(result) <= _INLINE_RESULT_BYTES:
+        return digest(result)
+    return await asyncio.to_thread(digest, result)
+
+
+async def of_call(call: Call, offload: Offload, *, across_fronts: bool = False) -> bytes:
+    """The tool and its arguments, in any key order.
+
+    `across_fronts` also makes a typed rpc equal to the generic call that means the same.
+    """
+    arguments = call.valid_arguments or b""
+    contract = call.tool.contract if across_fronts and call.tool.rpc else None
+    if len(arguments) <= _INLINE_ARGUMENT_BYTES:
+        return _of_arguments(call.tool.name, arguments, contract)
+    return await offload(call, _of_arguments, call.tool.name, arguments, contract)
+
+
+def of_call_at_once(call: Call) -> bytes:
+    """As `of_call`, for one whose time may be up. Key order counts in very long arguments."""
+    arguments = call.valid_arguments or b""
+    if len(arguments) <= _INLINE_ARGUMENT_BYTES:
+        return _of_arguments(call.tool.name, arguments, None)
+    return digest(arguments)
+
+
+def _of_arguments(name: str, arguments: bytes, contract: Contract | None) -> bytes:
+    try:
+        value = _decode(arguments if contract is None else _as_message(arguments, contract))
+        arguments = _encode(value)
+    except (ValueError, RecursionError):
+        pass  # Such as an integer of thousands of digits. The text itself will do.
+    return digest(b"%b %b" % (name.encode(), arguments))
+
+
+def _as_message(arguments: bytes, contract: Contract) -> str:
+    """The JSON that Protobuf itself writes, with one spelling for zeros, int64 and times."""
+    from toolcar.contracts.proto.contract import ProtoContract
+
+    assert isinstance(contract, ProtoContract)
+    registry = contract.descriptors.registry
+    return contract.request.type.from_json(arguments, registry=registry).to_json(registry=registry)
+
+
+def _number(text: str) -> Any:
+    """1.0 is 1, but two numbers that differ in their twentieth digit are not the same."""
+    if len(text) > _EXACT_LENGTH or "e" in text or "E" in text:
+        return msgspec.Raw(text)
+    value = float(text)
+    return int(value) if value.is_integer() else value
+
+
+_decode = msgspec.json.Decoder(float_hook=_number).decode
+_encode = msgspec.json.Encoder(order="sorted").encode
