@@ -13,12 +13,8 @@ from toolcar.state.settings import check_amounts
 from toolcar.state.store import State
 
 
-async def _inline(call, function, *arguments):  # until the wiring passes `offload`
-    return function(*arguments)
-
-
 class Guards:
-    def __init__(self, settings: GuardSettings, state: State, offload: Offload = _inline) -> None:
+    def __init__(self, settings: GuardSettings, state: State, offload: Offload) -> None:
         check_amounts(settings, "retries", "loop_repeats", "breaker_failures")
         breaker = Breaker(settings.breaker_failures, settings.breaker_pause)
         self.breaker_states = breaker.states

@@ -11,7 +11,7 @@ from toolcar.core.tool import Contract
 
 SIZE = 16
 # Arguments up to this size are put in order within a few milliseconds.
-_INLINE_ARGUMENT_BYTES = 64 * 1024
+_INLINE_ARGUMENT_BYTES = 128 * 1024
 _INLINE_RESULT_BYTES = 512 * 1024
 # A float holds any decimal of this many characters exactly enough to tell it from another.
 _EXACT_LENGTH = 15

@@ -1,0 +1,218 @@
+"""One suite for the embedded state and for Valkey."""
+
+import asyncio
+import os
+import sqlite3
+import stat
+from contextlib import closing
+
+import psutil
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from toolcar.state.embedded import state_file
+from toolcar.state.memory import Memory
+from toolcar.state.opening import open_state
+from toolcar.state.settings import StateSettings
+from toolcar.state.store import ENTRY_BYTES, StoreUnavailable
+from valkey import Valkey
+
+LONG = 600
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="module")
+def valkey():
+    with Valkey() as server:
+        yield server
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """Runs `scenario(state)` on a newly opened state."""
+
+    def run(scenario, serving=True, **options):
+        async def main():
+            options.setdefault("state_patience", 20)
+            async with open_state(StateSettings(**options), tmp_path, serving=serving) as state:
+                return await scenario(state)
+
+        return asyncio.run(main())
+
+    return run
+
+
+@pytest.fixture(params=["embedded", "valkey"])
+def either(request, embedded):
+    if request.param == "embedded":
+        return embedded
+    server = request.getfixturevalue("valkey")
+    server.client.flushall()
+    return lambda scenario, **options: embedded(scenario, state=server.url, **options)
+
+
+def test_results_are_kept_renewed_and_expire(either):
+    async def scenario(state):
+        store = state.results
+        assert await store.add("a", b"", LONG) is None
+        assert await store.add("a", b"2", LONG) == b""
+        await store.put("b", b"\0\xff", LONG)
+        assert await store.get("b", renew=0.01) == b"\0\xff"
+        await store.put("c", b"3", 0.01)
+        await asyncio.sleep(0.03)
+        assert [await store.get(key, renew=LONG) for key in "abc"] == [b"", None, None]
+        await store.delete("a")
+        assert await store.get("a") is None
+
+    either(scenario)
+
+
+def test_a_result_may_have_64_mib(either):
+    async def scenario(state):
+        await state.results.put("a", value := os.urandom(1024) * 65_536, LONG)
+        return await state.results.get("a") == value
+
+    assert either(scenario)
+
+
+def test_results_evict_the_oldest_result_and_never_a_record(either):
+    async def scenario(state):
+        await state.records.add("0", b"record", LONG)
+        for number in range(10):
+            await state.results.put(str(number), bytes(10_000), LONG + 2 * number)
+            await state.results.get("0", renew=LONG + 2 * number + 1)
+        with pytest.raises(StoreUnavailable, match="--max-stored-bytes"):
+            await state.results.put("huge", bytes(40_000), LONG)
+        assert [n for n in range(10) if await state.results.get(str(n))] == [0, 8, 9]
+        assert await state.records.add("0", b"other", LONG) == b"record"
+
+    either(scenario, max_stored_bytes=35_000)
+
+
+def test_only_its_owner_changes_a_record(either):
+    async def scenario(state):
+        records = state.records
+        answers = await asyncio.gather(*(records.add("k", b"mine", LONG) for _ in range(50)))
+        assert answers.count(None) == 1
+        await records.swap("k", b"yours", None, LONG)
+        await records.swap("k", b"mi", b"done", LONG)
+        await records.swap("k", b"mi", b"late", LONG)
+        assert await records.add("k", b"new", LONG) == b"done"
+        await records.swap("k", b"done", None, LONG)
+        await records.swap("k", b"done", b"risen", LONG)
+        assert await records.add("k", b"new", LONG) is None
+
+    either(scenario)
+
+
+def test_full_records_refuse_until_some_expire(either):
+    async def scenario(state):
+        await state.records.add("a", b"claim", LONG)
+        await state.records.swap("a", b"claim", b"x" * 5000, LONG)
+        with pytest.raises(StoreUnavailable, match="--max-idempotency-bytes"):
+            await state.records.add("b", b"claim", LONG)
+        assert await state.records.add("a", b"claim", LONG) == b"x" * 5000
+        await state.records.swap("a", b"x", b"x" * 5000, 0.01)
+        await asyncio.sleep(0.03)
+        assert await state.records.add("b", b"claim", LONG) is None
+
+    either(scenario, max_idempotency_bytes=2000)
+
+
+def test_records_and_the_secret_outlast_the_process(either):
+    async def scenario(state):
+        return await state.secret(), await state.records.add("k", b"first", LONG)
+
+    secret, earlier = either(scenario)
+    assert (len(secret), earlier) == (32, None)
+    assert either(scenario) == (secret, b"first")
+
+
+def test_trails_are_short_and_few(either):
+    async def scenario(state):
+        for entry in b"ab", b"cd", b"ef":
+            trail = await state.runs.append("a", entry, 4)
+        assert trail == await state.runs.read("a") == b"cdef"
+        await state.runs.append("b", b"1", 4)
+        await state.runs.clear("a", "b")
+        assert await state.runs.read("a") == await state.runs.read("b") == b""
+        for number in range(50):
+            await state.runs.append(str(number), b"1", 4)
+        assert 1 < sum([bool(await state.runs.read(str(n))) for n in range(50)]) < 12
+
+    either(scenario, max_run_bytes=3000)
+
+
+def test_all_that_valkey_holds_expires(embedded, valkey):
+    async def scenario(state):
+        await state.results.put("a", b"1", LONG)
+        await state.records.add("a", b"1", LONG)
+        await state.runs.append("a", b"1", 4)
+
+    valkey.client.flushall()
+    embedded(scenario, state=valkey.url)
+    assert {valkey.client.ttl(key) > 0 for key in valkey.client.keys()} == {True}
+
+
+def test_a_million_runs_leave_memory_bounded(embedded):
+    async def scenario(state):
+        before = psutil.Process().memory_info().rss
+        for number in range(1_000_000):
+            await state.runs.append(f"{number:032}", number.to_bytes(16), 384)
+        return psutil.Process().memory_info().rss - before
+
+    assert embedded(scenario) < 2 * StateSettings().max_run_bytes
+
+
+def test_the_file_is_private_and_made_only_when_needed(embedded, home, tmp_path):
+    async def scenario(state):
+        await state.results.put("a", b"1", LONG)
+        await state.runs.append("a", b"1", 4)
+        assert not home.exists()
+        await state.records.add("a", b"1", LONG)
+        folder = state_file(tmp_path).parent
+        return {stat.S_IMODE(path.stat().st_mode) for path in [folder, *folder.iterdir()]}
+
+    assert embedded(scenario) == {0o700, 0o600}
+
+
+def test_a_file_of_a_later_format_is_left_alone(embedded, tmp_path):
+    secret = embedded(lambda state: state.secret())
+    with closing(sqlite3.connect(state_file(tmp_path))) as connection:
+        connection.execute("PRAGMA user_version = 2")
+    with pytest.raises(StoreUnavailable, match="upgrade toolcar"):
+        embedded(lambda state: state.records.add("a", b"1", LONG))
+    assert embedded(lambda state: state.secret()) != secret
+
+
+def test_unless_serving_nothing_is_touched(embedded, home, valkey):
+    async def scenario(state):
+        await state.secret()
+        return [await state.records.add("a", b"1", LONG) for _ in range(2)]
+
+    valkey.client.flushall()
+    assert embedded(scenario, serving=False, state=valkey.url) == [None, b"1"]
+    assert not home.exists()
+    assert not valkey.client.keys()
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from("abcdef"), st.none() | st.integers(0, 700))))
+def test_memory_holds_the_newest_values_that_fit(writes):
+    memory, expected = Memory(1500), {}
+    for key, size in writes:
+        expected.pop(key, None)
+        if size is None:
+            memory.delete(key)
+        else:
+            memory.put(key, bytes(size), LONG)
+            expected[key] = bytes(size)
+        while sum(1 + len(value) + ENTRY_BYTES for value in expected.values()) > 1500:
+            del expected[next(iter(expected))]
+        assert all(memory.get(key) == expected.get(key) for key in "abcdef")
