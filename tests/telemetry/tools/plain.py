@@ -1,0 +1,32 @@
+import os
+import signal
+import sys
+import time
+
+from toolcar import tool
+
+
+@tool
+def add(a: int, b: int) -> int:
+    return a + b
+
+
+@tool(timeout=0.5)
+def hang() -> None:
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+    time.sleep(60)
+
+
+@tool
+def crash() -> None:
+    os._exit(1)
+
+
+@tool
+def plain_variables() -> list[str]:
+    return list(os.environ)
+
+
+@tool
+def has_opentelemetry() -> bool:
+    return "opentelemetry" in sys.modules
