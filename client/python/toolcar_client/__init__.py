@@ -3,12 +3,23 @@
 from toolcar.core.codes import ErrorCode, Execution, Fault, NextAction
 from toolcar_client._clients import AsyncClient, Client
 from toolcar_client._errors import RequestRefused, ToolError, Violation
-from toolcar_client._values import Call, Outcome, Repair, ToolInfo, ToolList, Turn
+from toolcar_client._values import (
+    Call,
+    Document,
+    Outcome,
+    Repair,
+    TokensByPart,
+    ToolInfo,
+    ToolList,
+    Trimmed,
+    Turn,
+)
 
 __all__ = [
     "AsyncClient",
     "Call",
     "Client",
+    "Document",
     "ErrorCode",
     "Execution",
     "Fault",
@@ -16,9 +27,11 @@ __all__ = [
     "Outcome",
     "Repair",
     "RequestRefused",
+    "TokensByPart",
     "ToolError",
     "ToolInfo",
     "ToolList",
+    "Trimmed",
     "Turn",
     "Violation",
 ]

@@ -1,4 +1,4 @@
-"""The gRPC channel, its settings, and the rpcs of ToolService on it."""
+"""The gRPC channel, its settings, and the sidecar's rpcs on it."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,9 +6,11 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
+from toolcar.v1 import context_pb2
 from toolcar.v1 import service_pb2 as pb
 
 _SERVICE = "/toolcar.v1.ToolService"
+_CONTEXT_SERVICE = "/toolcar.v1.ContextService"
 _OPTIONS = {
     "grpc.max_receive_message_length": -1,
     # A restarted sidecar is found within a moment. gRPC's own back-off grows to two minutes.
@@ -47,10 +49,12 @@ class Channel:
     def unary(
         self, method: str, request: Message, token: str | None, headers: Mapping[str, str]
     ) -> "grpc.Future[Any]":
+        is_context = request.DESCRIPTOR.file is context_pb2.DESCRIPTOR
+        service, messages = (_CONTEXT_SERVICE, context_pb2) if is_context else (_SERVICE, pb)
         start = self._dial().unary_unary(
-            f"{_SERVICE}/{method}",
+            f"{service}/{method}",
             type(request).SerializeToString,
-            getattr(pb, f"{method}Response").FromString,
+            getattr(messages, f"{method}Response").FromString,
         )
         return start.future(request, metadata=_metadata(token, headers))
 

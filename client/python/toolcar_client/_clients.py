@@ -17,7 +17,7 @@ from toolcar_client._channel import Channel
 from toolcar_client._connection import Connection
 from toolcar_client._jobs import Job
 from toolcar_client._ledger import Jobs
-from toolcar_client._values import Arguments, Call, Outcome, ToolList, Turn
+from toolcar_client._values import Arguments, Call, Document, Outcome, ToolList, Trimmed, Turn
 
 T = TypeVar("T")
 
@@ -93,6 +93,27 @@ class Client(_BaseClient):
             _jobs.run_turn(format, response, run_id, timeout, context, idempotency_key)
         )
 
+    def trim_context(
+        self,
+        format: str,
+        messages: object,
+        *,
+        max_tokens: int | None = None,
+        keep_last_turns: int | None = None,
+        system: str = "",
+        keep_last_thinking: bool = False,
+    ) -> Trimmed:
+        """Fit a conversation, as a list or JSON text, into a budget. Keep the original."""
+        return self._run(
+            _jobs.trim_context(
+                format, messages, max_tokens, keep_last_turns, system, keep_last_thinking
+            )
+        )
+
+    def store_document(self, text: str, *, title: str = "") -> Document:
+        """Store a long text, for the model to search and read through `read_result`."""
+        return self._run(_jobs.store_document(text, title))
+
     def close(self) -> None:
         """Hang up. Calls still in flight come back as CANCELLED."""
         self._connection.close()
@@ -163,6 +184,27 @@ class AsyncClient(_BaseClient):
         return await self._run(
             _jobs.run_turn(format, response, run_id, timeout, context, idempotency_key)
         )
+
+    async def trim_context(
+        self,
+        format: str,
+        messages: object,
+        *,
+        max_tokens: int | None = None,
+        keep_last_turns: int | None = None,
+        system: str = "",
+        keep_last_thinking: bool = False,
+    ) -> Trimmed:
+        """See `Client.trim_context`."""
+        return await self._run(
+            _jobs.trim_context(
+                format, messages, max_tokens, keep_last_turns, system, keep_last_thinking
+            )
+        )
+
+    async def store_document(self, text: str, *, title: str = "") -> Document:
+        """See `Client.store_document`."""
+        return await self._run(_jobs.store_document(text, title))
 
     async def close(self) -> None:
         """See `Client.close`."""

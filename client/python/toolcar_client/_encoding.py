@@ -32,6 +32,27 @@ def response_json(response: object) -> str:
     return _json(response, partial(_plain, exclude_none=True))
 
 
+def messages_json(messages: object, blobs: dict[str, bytes]) -> str:
+    """Notes in `blobs` the bytes that each base64 text stands for."""
+
+    def plain(value: Any) -> Any:
+        written = _plain(value, exclude_none=True)
+        if isinstance(value, bytes | bytearray):
+            blobs[written] = bytes(value)
+        return written
+
+    return _json(messages, plain)
+
+
+def with_blobs(value: Any, blobs: Mapping[str, bytes]) -> Any:
+    """Turn base64 back into the caller's bytes, or boto3 would encode it a second time."""
+    if isinstance(value, dict):
+        return {key: with_blobs(item, blobs) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_blobs(item, blobs) for item in value]
+    return blobs.get(value, value) if value and isinstance(value, str) else value
+
+
 def duration(seconds: float | None) -> Duration | None:
     if seconds is None:
         return None

@@ -2,16 +2,29 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import jiter
 from google.protobuf.message import Message
 from grpc import StatusCode
 
+from toolcar.v1 import context_pb2
 from toolcar.v1 import service_pb2 as pb
 from toolcar_client import _encoding, _verdicts
 from toolcar_client._errors import RequestRefused, ToolError
-from toolcar_client._values import Arguments, Call, Outcome, Repair, ToolInfo, ToolList, Turn
+from toolcar_client._values import (
+    Arguments,
+    Call,
+    Document,
+    Outcome,
+    Repair,
+    TokensByPart,
+    ToolInfo,
+    ToolList,
+    Trimmed,
+    Turn,
+)
 
 T = TypeVar("T")
 
@@ -87,6 +100,33 @@ def run_turn(
     return Job("RunTurn", request, _read_turn, _encoding.trace_context())
 
 
+def trim_context(
+    format: str,
+    messages: object,
+    max_tokens: int | None,
+    keep_last_turns: int | None,
+    system: str,
+    keep_last_thinking: bool,
+) -> Job[Trimmed]:
+    blobs: dict[str, bytes] = {}
+    request = context_pb2.TrimContextRequest(
+        format=format,
+        messages_json=_encoding.messages_json(messages, blobs),
+        max_tokens=max_tokens,
+        keep_last_turns=keep_last_turns,
+        system=_encoding.text(system),
+        keep_last_thinking=keep_last_thinking,
+    )
+    return Job("TrimContext", request, partial(_read_trimmed, blobs))
+
+
+def store_document(text: str, title: str) -> Job[Document]:
+    request = context_pb2.StoreDocumentRequest(
+        text=_encoding.text(text), title=_encoding.text(title)
+    )
+    return Job("StoreDocument", request, _read_document)
+
+
 def _read_call(request: pb.CallToolRequest, reply: pb.CallToolResponse | Exception) -> Outcome:
     if isinstance(reply, RequestRefused) and reply.status is StatusCode.RESOURCE_EXHAUSTED:
         reply = _verdicts.too_large()
@@ -117,6 +157,34 @@ def _read_turn(_: Message, reply: pb.RunTurnResponse | Exception) -> Turn:
     messages = jiter.from_json(response.messages_json.encode())
     outcomes = [_outcome(result) for result in response.results]
     return Turn(messages, outcomes, response.run_id, response.cut_off)
+
+
+def _read_trimmed(
+    blobs: Mapping[str, bytes], _: Message, reply: context_pb2.TrimContextResponse | Exception
+) -> Trimmed:
+    response = _answered(reply)
+    messages = jiter.from_json(response.messages_json.encode())
+    before, after = (
+        TokensByPart(*(getattr(parts, name) for name in TokensByPart._fields))
+        for parts in (response.parts_before, response.parts_after)
+    )
+    return Trimmed(
+        _encoding.with_blobs(messages, blobs) if blobs else messages,
+        response.messages_json,
+        response.fits,
+        response.tokens_before,
+        response.tokens_after,
+        before,
+        after,
+        response.digested_results,
+        response.dropped_turns,
+        list(response.warnings),
+    )
+
+
+def _read_document(_: Message, reply: context_pb2.StoreDocumentResponse | Exception) -> Document:
+    response = _answered(reply)
+    return Document(*(getattr(response, name) for name in Document._fields))
 
 
 def _answered(reply: T | Exception) -> T:

@@ -78,3 +78,37 @@ class ToolList:
 
     tools: list[ToolInfo]
     definitions: Any
+
+
+class TokensByPart(NamedTuple):
+    system: int
+    user: int
+    assistant: int
+    tool_calls: int
+    tool_results: int
+
+
+@dataclass(slots=True)
+class Trimmed:
+    """A conversation for the model. If it does not fit, the first of `warnings` says why."""
+
+    messages: list[Any]
+    messages_json: str = field(repr=False)
+    fits: bool
+    tokens_before: int
+    tokens_after: int
+    parts_before: TokensByPart
+    parts_after: TokensByPart
+    digested_results: int
+    dropped_turns: int
+    warnings: list[str]
+
+
+class Document(NamedTuple):
+    """A stored text. Put `prompt` into the prompt in its place."""
+
+    handle: str
+    outline: str
+    prompt: str
+    document_tokens: int
+    prompt_tokens: int

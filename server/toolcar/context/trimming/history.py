@@ -1,0 +1,126 @@
+"""A provider's history: checked, counted, divided into turns, and written out again."""
+
+from collections import Counter
+from typing import Any, Literal
+
+import jiter
+
+from toolcar.context.trimming.blocks import Json, Misshapen, as_object, is_signed
+from toolcar.context.trimming.forms import FORMS
+from toolcar.context.trimming.pieces import FRAMING_TOKENS, Message, Piece
+from toolcar.core import tokens
+from toolcar.core.codes import ErrorCode
+from toolcar.core.failure import Failure
+
+# Answers the note on dropped turns, so that roles still alternate. It is one token.
+_ACKNOWLEDGEMENT = "OK"
+# A message must not be empty.
+_IN_PLACE_OF_THINKING = "…"
+
+
+class History:
+    def __init__(self, format: str, messages_json: str) -> None:
+        """Raises Failure if the provider would refuse the history as it is."""
+        if format.lower() not in FORMS:
+            raise _refusal(f"The format must be one of: {', '.join(FORMS)}.")
+        self._format, self._form = format.lower(), FORMS[format.lower()]
+        self._sources = _parse(messages_json)
+        self.messages = [self._read(at, source) for at, source in enumerate(self._sources)]
+        self.awaits_results = self._divide()
+        self.turns = self.messages[-1].turn + 1 if self.messages else 0
+        pieces = [piece for message in self.messages for piece in message.pieces]
+        counts = tokens.count_each([piece.name + piece.text for piece in pieces])
+        for piece, count in zip(pieces, counts, strict=True):
+            piece.tokens += count
+
+    def strip_signed_thinking(self, before_turn: int) -> int:
+        """Return how many messages had some."""
+        stripped = 0
+        for message, source in zip(self.messages, self._sources, strict=True):
+            if message.turn < before_turn and any(piece.signed for piece in message.pieces):
+                stripped += 1
+                message.pieces = [piece for piece in message.pieces if not piece.signed]
+                source["content"] = [block for block in source["content"] if not is_signed(block)]
+                if all("cachePoint" in block for block in source["content"]):
+                    kind = {} if self._format == "bedrock" else {"type": "text"}
+                    source["content"].insert(0, kind | {"text": _IN_PLACE_OF_THINKING})
+                    message.pieces.append(Piece("assistant", _IN_PLACE_OF_THINKING, 1))
+        return stripped
+
+    def drop(self, turns: int, note: str) -> None:
+        """Put a note in the place of the first turns. System messages among them stay."""
+        pairs = list(zip(self.messages, self._sources, strict=True))
+        pinned = [pair for pair in pairs if pair[0].turn < turns and pair[0].role == "system"]
+        said = self._say("user", note), self._say("assistant", _ACKNOWLEDGEMENT)
+        pairs = [*pinned, *said, *(pair for pair in pairs if pair[0].turn >= turns)]
+        self.messages, self._sources = [m for m, _ in pairs], [source for _, source in pairs]
+
+    def tokens_by_part(self) -> Counter[str]:
+        parts: Counter[str] = Counter()
+        for message in self.messages:
+            first = message.pieces[0].part if message.pieces else message.role
+            parts["tool_results" if first == "tool" else first] += FRAMING_TOKENS
+            for piece in message.pieces:
+                parts[piece.part] += piece.tokens
+        return parts
+
+    def write(self) -> str:
+        return jiter.to_json(self._sources).decode()
+
+    def _say(self, role: Literal["user", "assistant"], text: str) -> tuple[Message, Json]:
+        piece = Piece(role, text, tokens.count(text))
+        return Message(role, [piece]), self._form.say(role == "user", text)
+
+    def _read(self, at: int, source: Json) -> Message:
+        try:
+            return self._form.read(as_object(source, "the message"))
+        except Misshapen as error:
+            raise _refusal(f"Message {at} {error}. Is the format `{self._format}` right?") from None
+
+    def _divide(self) -> bool:
+        """Number the turns, and return whether the last calls still await their results."""
+        # Ids repeat, so a result belongs to a call that is still open.
+        unanswered: list[str] = []
+        turn, begun, called_at, answering = 0, False, -1, False
+        for at, message in enumerate(self.messages):
+            linked = [piece for piece in message.pieces if piece.call_id is not None]
+            answers = [piece for piece in linked if piece.part == "tool_results"]
+            goes_on = message.role == "user" or (message.role == "assistant" and answering)
+            if unanswered and goes_on and not answers and self._form.answers_at_once:
+                raise _refusal(f"Message {called_at} has a tool call without its result.")
+            if message.role == "user" and not answers and not unanswered:
+                turn, begun = turn + begun, True
+            message.turn, answering = turn, bool(answers)
+            for piece in linked:
+                if piece.part == "tool_calls":
+                    unanswered.append(piece.call_id or "")
+                    called_at = at
+                # A Responses request may begin by answering the response that it continues.
+                elif not _close(unanswered, piece) and (begun or self._form.answers_at_once):
+                    raise _refusal(f"Message {at} has a tool result without its call.")
+        return bool(unanswered)
+
+
+def _close(unanswered: list[str], result: Piece) -> bool:
+    """Where either side has no id, they pair by position."""
+    for at, call_id in enumerate(unanswered):
+        if call_id == result.call_id or not call_id or not result.call_id:
+            del unanswered[at]
+            return True
+    return False
+
+
+def _parse(messages_json: str) -> list[Any]:
+    try:
+        data = messages_json.encode()
+        sources = jiter.from_json(data, allow_inf_nan=False, float_mode="lossless-float")
+    except ValueError as error:
+        # jiter names the kind of mistake and its place, and quotes nothing.
+        raise _refusal(f"The messages are not valid JSON: {error}.") from None
+    if not isinstance(sources, list):
+        raise _refusal("The messages must be a JSON array.")
+    return sources
+
+
+def _refusal(message: str) -> Failure:
+    return Failure(ErrorCode.INVALID_ARGUMENTS, message)
