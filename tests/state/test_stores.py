@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from toolcar.state.embedded import state_file
-from toolcar.state.memory import Memory
+from toolcar.state.memory import MemoryStore
+from toolcar.state.memory_trails import MemoryTrails
 from toolcar.state.opening import open_state
 from toolcar.state.settings import StateSettings
 from toolcar.state.store import ENTRY_BYTES, StoreUnavailable
@@ -157,7 +158,7 @@ def test_all_that_valkey_holds_expires(embedded, valkey):
 
     valkey.client.flushall()
     embedded(scenario, state=valkey.url)
-    assert {valkey.client.ttl(key) > 0 for key in valkey.client.keys()} == {True}
+    assert {valkey.client.ttl(key) > 0 for key in valkey.client.scan_iter()} == {True}
 
 
 def test_a_million_runs_leave_memory_bounded(embedded):
@@ -205,14 +206,29 @@ def test_unless_serving_nothing_is_touched(embedded, home, valkey):
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.sampled_from("abcdef"), st.none() | st.integers(0, 700))))
 def test_memory_holds_the_newest_values_that_fit(writes):
-    memory, expected = Memory(1500), {}
-    for key, size in writes:
-        expected.pop(key, None)
-        if size is None:
-            memory.delete(key)
-        else:
-            memory.put(key, bytes(size), LONG)
-            expected[key] = bytes(size)
-        while sum(1 + len(value) + ENTRY_BYTES for value in expected.values()) > 1500:
-            del expected[next(iter(expected))]
-        assert all(memory.get(key) == expected.get(key) for key in "abcdef")
+    async def main():
+        store, expected = MemoryStore(1500), {}
+        for key, size in writes:
+            expected.pop(key, None)
+            if size is None:
+                await store.delete(key)
+            else:
+                await store.put(key, bytes(size), LONG)
+                expected[key] = bytes(size)
+            while sum(1 + len(value) + ENTRY_BYTES for value in expected.values()) > 1500:
+                del expected[next(iter(expected))]
+            assert [await store.get(key) for key in "abcdef"] == [*map(expected.get, "abcdef")]
+
+    asyncio.run(main())
+
+
+def test_an_active_run_is_kept_whole_while_idle_ones_expire():
+    async def main():
+        trails = MemoryTrails(10_000, ttl=0)
+        await trails.append("idle", b"1", 10)
+        for entry in b"a", b"b", b"c":
+            await trails.append("active", entry, 10)
+            trails.sweep()
+        assert [await trails.read(key) for key in ("idle", "active")] == [b"", b"abc"]
+
+    asyncio.run(main())

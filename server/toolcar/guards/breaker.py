@@ -69,7 +69,7 @@ class Breaker:
 
     def _begin_trial(self, circuit: Circuit, call: Call, open_until: float) -> None:
         # Other arguments get the first turn, or one bad input could fail every trial.
-        if circuit.suspect and circuit.suspect == fingerprints.of_call_at_once(call):
+        if circuit.suspect and circuit.suspect == _input_of(call):
             open_until += self._pause
         wait = open_until - time.monotonic()
         if circuit.trial:
@@ -83,7 +83,7 @@ class Breaker:
         unreached = (
             failure.code is ErrorCode.UPSTREAM_UNAVAILABLE and failure.execution is NOT_STARTED
         )
-        cause = failure.error_id.encode() if unreached else fingerprints.of_call_at_once(call)
+        cause = failure.error_id.encode() if unreached else _input_of(call)
         if circuit.trial is call:
             circuit.suspect = cause
         elif circuit.open_until is not None or failure.incident in circuit.incidents:
@@ -96,6 +96,11 @@ class Breaker:
                 return
         circuit.open_until = time.monotonic() + self._pause
         log.warning("circuit opened", tool=call.tool.name, seconds=self._pause)
+
+
+def _input_of(call: Call) -> bytes:
+    # Its time may be up, so very long arguments are taken as they are.
+    return fingerprints.of_short_call(call) or fingerprints.digest(call.valid_arguments or b"")
 
 
 def _worked(circuit: Circuit, call: Call) -> None:

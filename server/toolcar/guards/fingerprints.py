@@ -1,6 +1,5 @@
 """Short digests of ids, arguments and results, so that state is small and holds none of them."""
 
-import asyncio
 from hashlib import blake2b
 from typing import Any
 
@@ -12,13 +11,16 @@ from toolcar.core.tool import Contract
 SIZE = 16
 # Arguments up to this size are put in order within a few milliseconds.
 _INLINE_ARGUMENT_BYTES = 128 * 1024
-_INLINE_RESULT_BYTES = 512 * 1024
 # A float holds any decimal of this many characters exactly enough to tell it from another.
 _EXACT_LENGTH = 15
+_PLAIN_KEY_LENGTH = 80
+_BLANK = blake2b(digest_size=SIZE)
 
 
 def digest(data: bytes) -> bytes:
-    return blake2b(data, digest_size=SIZE).digest()
+    hasher = _BLANK.copy()  # much cheaper than a new one
+    hasher.update(data)
+    return hasher.digest()
 
 
 def scoped(call: Call, id: str) -> str:
@@ -27,30 +29,29 @@ def scoped(call: Call, id: str) -> str:
     return digest(f"{len(caller)}:{caller}{id}".encode(errors="surrogatepass")).hex()
 
 
-async def of_result(result: bytes) -> bytes:
-    if len(result) <= _INLINE_RESULT_BYTES:
-        return digest(result)
-    return await asyncio.to_thread(digest, result)
+def run_key(call: Call) -> str:
+    """As `scoped`, without the cost of hashing an id of the usual size. No key begins another."""
+    caller, run = call.caller.id, call.run_id
+    key = f"{len(caller)}:{len(run)}:{caller}{run}"
+    return key if len(key) <= _PLAIN_KEY_LENGTH and key.isascii() else scoped(call, run)
 
 
-async def of_call(call: Call, offload: Offload, *, across_fronts: bool = False) -> bytes:
-    """The tool and its arguments, in any key order.
+def of_short_call(call: Call, *, across_fronts: bool = False) -> bytes | None:
+    """The tool and its arguments, in any key order. None if they are too long for the loop.
 
     `across_fronts` also makes a typed rpc equal to the generic call that means the same.
     """
-    arguments = call.valid_arguments or b""
+    tool, arguments = call.tool, call.valid_arguments or b""
+    if len(arguments) > _INLINE_ARGUMENT_BYTES:
+        return None
+    return _of_arguments(
+        tool.name, arguments, tool.contract if across_fronts and tool.rpc else None
+    )
+
+
+async def of_long_call(call: Call, offload: Offload, *, across_fronts: bool = False) -> bytes:
     contract = call.tool.contract if across_fronts and call.tool.rpc else None
-    if len(arguments) <= _INLINE_ARGUMENT_BYTES:
-        return _of_arguments(call.tool.name, arguments, contract)
-    return await offload(call, _of_arguments, call.tool.name, arguments, contract)
-
-
-def of_call_at_once(call: Call) -> bytes:
-    """As `of_call`, for one whose time may be up. Key order counts in very long arguments."""
-    arguments = call.valid_arguments or b""
-    if len(arguments) <= _INLINE_ARGUMENT_BYTES:
-        return _of_arguments(call.tool.name, arguments, None)
-    return digest(arguments)
+    return await offload(call, _of_arguments, call.tool.name, call.valid_arguments, contract)
 
 
 def _of_arguments(name: str, arguments: bytes, contract: Contract | None) -> bytes:

@@ -7,8 +7,9 @@ from collections.abc import Awaitable
 from toolcar.core.call import Call, Offload, Proceed
 from toolcar.core.codes import NOT_STARTED, UNKNOWN, ErrorCode
 from toolcar.core.failure import Failure
-from toolcar.guards import fingerprints, records
+from toolcar.guards import records
 from toolcar.guards.claim import Claim
+from toolcar.guards.fingerprints import of_long_call, of_short_call, scoped
 from toolcar.guards.waiting import pause
 from toolcar.state.store import Records, StoreUnavailable
 
@@ -35,8 +36,9 @@ class Idempotency:
         return self._once(call, proceed) if call.idempotency_key else proceed(call)
 
     async def _once(self, call: Call, proceed: Proceed) -> bytes:
-        key = fingerprints.scoped(call, call.idempotency_key)
-        fingerprint = await fingerprints.of_call(call, self._offload, across_fronts=True)
+        key = scoped(call, call.idempotency_key)
+        fingerprint = of_short_call(call, across_fronts=True)
+        fingerprint = fingerprint or await of_long_call(call, self._offload, across_fronts=True)
         while (leader := self._leaders.get((key, fingerprint))) is not None:
             try:
                 stored = await call.wait(asyncio.shield(leader))

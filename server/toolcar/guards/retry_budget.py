@@ -25,7 +25,7 @@ class RetryBudget:
         return self._count(call, proceed) if call.run_id else proceed(call)
 
     async def _count(self, call: Call, proceed: Proceed) -> bytes:
-        unknown_tools = fingerprints.scoped(call, call.run_id) + "/"
+        unknown_tools = fingerprints.run_key(call) + "/"
         try:
             result = await proceed(call)
         except Failure as failure:

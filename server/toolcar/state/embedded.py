@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolcar.core import log
-from toolcar.state.memory import Memory, MemoryStore, MemoryTrails
+from toolcar.state.memory import MemoryStore
+from toolcar.state.memory_trails import MemoryTrails
 from toolcar.state.settings import StateSettings
 from toolcar.state.store import State, StoreUnavailable
 
@@ -95,20 +96,19 @@ def state_file(folder: Path) -> Path:
 @contextlib.asynccontextmanager
 async def open_embedded(settings: StateSettings, folder: Path | None) -> AsyncIterator[State]:
     """Without a folder, nothing is written to disk."""
-    results, runs = Memory(settings.max_stored_bytes), Memory(settings.max_run_bytes)
+    results = MemoryStore(settings.max_stored_bytes)
+    runs = MemoryTrails(settings.max_run_bytes, settings.run_ttl)
     records = DiskRecords(folder, settings.max_idempotency_bytes)
     sweeper = asyncio.create_task(_sweep(results, runs))
     try:
-        yield State(
-            MemoryStore(results), MemoryTrails(runs, settings.run_ttl), records, records.secret
-        )
+        yield State(results, runs, records, records.secret)
     finally:
         sweeper.cancel()
         await records.aclose()
 
 
-async def _sweep(*memories: Memory) -> None:
+async def _sweep(*memories: MemoryStore | MemoryTrails) -> None:
     while True:
-        await asyncio.sleep(5)
+        await asyncio.sleep(1)
         for memory in memories:
             memory.sweep()

@@ -14,7 +14,7 @@ class StateSettings:
     state_patience: float = 0.04
     """Seconds that a call waits for Redis to tell it about its run, before it goes on without."""
     run_ttl: float = 3600.0
-    """Seconds for which an idle run is remembered."""
+    """Seconds for which an idle run is remembered, at least."""
     max_run_bytes: int = 32 * MIB
     """Room for all runs. Past it, those idle for longest are forgotten."""
     max_stored_bytes: int = 256 * MIB
