@@ -46,11 +46,16 @@ class RemoteKeys:
             self._fetching = asyncio.create_task(self._fetch())
         if self._fetching:
             await asyncio.wait([self._fetching], timeout=_FETCH_SECONDS)
+            self.current = self.current and self._fetching is None
+
+    def _download(self) -> list[Key]:
+        # An error page that says 200 has no `keys`, and must not pass for an empty set.
+        return keys_in_set({"keys": self._client.fetch_data()["keys"]})
 
     async def _fetch(self) -> None:
         earlier = self.value
         try:
-            self.value = await asyncio.to_thread(lambda: keys_in_set(self._client.fetch_data()))
+            self.value = await asyncio.to_thread(self._download)
         except Exception as error:
             self.current = False
             log.warning("cannot fetch --jwks-url; the earlier keys still hold", cause=_cause(error))

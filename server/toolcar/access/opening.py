@@ -53,8 +53,9 @@ class Access:
             or any(s.startswith("claims.") for s in set(tool.contract.hidden.values()) - known)
         ]
         if unusable:
-            hint = "scopes and claims come from --tokens-file, --jwks-url or --jwt-key"
-            log.warning("no caller can use these tools", tools=sorted(unusable), hint=hint)
+            hint = "they come from --tokens-file, --jwks-url or --jwt-key"
+            event = "no caller has the scopes or claims for these tools"
+            log.warning(event, tools=sorted(unusable), hint=hint)
 
 
 @contextlib.asynccontextmanager

@@ -1,0 +1,4 @@
+- {op: replace, path: /metadata/name, value: toolcar}
+- {op: remove, path: /spec/template/spec/containers}
+- {op: move, from: /spec/template/spec/initContainers, path: /spec/template/spec/containers}
+- {op: remove, path: /spec/template/spec/containers/0/restartPolicy}

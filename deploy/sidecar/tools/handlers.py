@@ -1,0 +1,6 @@
+from toolcar import tool
+
+
+@tool
+def count_words(text: str) -> int:
+    return len(text.split())
