@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import math
 import time
 import tracemalloc
 
@@ -230,3 +231,24 @@ def test_long_run_ids_cost_no_more_than_the_room_for_runs(on_bench):
             tracemalloc.stop()
 
     on_bench(scenario, StateSettings(max_run_bytes=50_000))
+
+
+def test_a_waiting_repeat_runs_if_the_first_never_started_even_when_others_leave(on_bench):
+    async def scenario(bench):
+        go, script = asyncio.Event(), Script(("OVERLOADED", NOT_STARTED), b"1", b"2")
+
+        async def executor(call):
+            await go.wait()
+            return await script(call)
+
+        bench.add(executor)
+        deadlines = [math.inf, 0, math.inf, 0, math.inf]
+        calls = [
+            asyncio.create_task(bench.call(idempotency_key="k", deadline=d)) for d in deadlines
+        ]
+        assert {(await leaver).failure.execution for leaver in calls[1::2]} == {UNKNOWN}
+        go.set()
+        assert (await calls[0]).failure.execution is NOT_STARTED
+        assert [(await each).content for each in calls[2::2]] == [b"1", b"1"]
+
+    on_bench(scenario)

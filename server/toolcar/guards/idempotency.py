@@ -22,14 +22,17 @@ _OVERTIME_SECONDS = 0.02
 _CUT_SHORT = "An earlier call with this key was cut short, and its outcome is not known."
 _UNFINISHED = "An earlier call with this key has no outcome yet."
 
+# What a call tells the next in line: the record, or None if it must find out for itself.
+_Handover = asyncio.Future[bytes | None]
+
 
 class Idempotency:
     def __init__(self, store: Records, offload: Offload, ttl: float) -> None:
         self._store = store
         self._offload = offload
         self._ttl = ttl
-        # Of equal calls in this process one leads, and the others wait for what it learns.
-        self._leaders: dict[tuple[str, bytes], asyncio.Future[bytes | None]] = {}
+        # Equal calls in this process stand in line, so that only one at a time asks the store.
+        self._lines: dict[tuple[str, bytes], _Handover] = {}
         self._claims: set[asyncio.Task[None]] = set()
 
     def __call__(self, call: Call, proceed: Proceed) -> Awaitable[bytes]:
@@ -39,25 +42,37 @@ class Idempotency:
         key = scoped(call, call.idempotency_key)
         fingerprint = of_short_call(call, across_fronts=True)
         fingerprint = fingerprint or await of_long_call(call, self._offload, across_fronts=True)
-        while (leader := self._leaders.get((key, fingerprint))) is not None:
-            try:
-                stored = await call.wait(asyncio.shield(leader))
-            except Failure as failure:
-                raise _while_another_runs(failure) from None
-            if stored:
-                return _deliver(_outcome_in(stored))
-        leader = self._leaders[key, fingerprint] = asyncio.get_running_loop().create_future()
+        ahead, own = self._join((key, fingerprint))
         stored = None
         try:
-            found = await self._claim(call, key, fingerprint)
+            if ahead:
+                try:
+                    stored = await call.wait(asyncio.shield(ahead))
+                except Failure as failure:
+                    raise _while_another_runs(failure) from None
+            found = stored or await self._claim(call, key, fingerprint)
             if isinstance(found, Claim):
                 stored, outcome = await _run(call, proceed, found, fingerprint)
             else:
                 stored, outcome = found, _outcome_in(found)
         finally:
-            del self._leaders[key, fingerprint]
-            leader.set_result(stored)
+            if ahead and not ahead.done():
+                ahead.add_done_callback(lambda _: own.set_result(ahead.result()))
+            else:
+                own.set_result(stored)
         return _deliver(outcome)
+
+    def _join(self, line: tuple[str, bytes]) -> tuple[_Handover | None, _Handover]:
+        """Take the last place in a line. Returns the handover of the call ahead, and our own."""
+
+        def leave(own: _Handover) -> None:
+            if self._lines.get(line) is own:
+                del self._lines[line]
+
+        ahead = self._lines.get(line)
+        own = self._lines[line] = asyncio.get_running_loop().create_future()
+        own.add_done_callback(leave)
+        return (None if ahead is None or ahead.done() else ahead), own
 
     async def _claim(self, call: Call, key: str, fingerprint: bytes) -> Claim | bytes:
         """Own the key, or wait until its owner has ended or died and return that record."""

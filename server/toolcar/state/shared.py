@@ -30,11 +30,11 @@ class Space:
         self._flag = flag
 
     async def get(self, key: str, *, renew: float | None = None) -> bytes | None:
-        if renew is not None:
-            await self._run("renew", key, ttl=renew)
         value: bytes | None = await self._link.ask(
             lambda: self._link.client.get(self._prefix + key)
         )
+        if value is not None and renew is not None:
+            await self._run("renew", key, ttl=renew)
         return value
 
     async def put(self, key: str, value: bytes, ttl: float) -> None:
