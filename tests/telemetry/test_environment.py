@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from toolcar.core.failure import SetupError
-from toolcar.telemetry.environment import destinations
+from toolcar.telemetry.environment import destinations, sampling
 
 
 @pytest.fixture
@@ -32,6 +32,27 @@ def given(monkeypatch):
 def test_what_the_variables_switch_on(given, variables, traces, metrics):
     given(**variables)
     assert (destinations("TRACES"), destinations("METRICS")) == (traces, metrics)
+
+
+@pytest.mark.parametrize(
+    ("name", "argument", "expected"),
+    [
+        ("", "0.5", (True, 1)),
+        ("always_off", "", (False, 0)),
+        ("traceidratio", "", (False, 1)),
+        ("ParentBased_TraceIdRatio", " 0.1", (True, 0.1)),
+    ],
+)
+def test_the_standard_samplers(given, name, argument, expected):
+    given(TRACES_SAMPLER=name, TRACES_SAMPLER_ARG=argument)
+    assert sampling() == expected
+
+
+@pytest.mark.parametrize("argument", ["10%", "10", "nan"])
+def test_a_bad_ratio_is_refused_rather_than_read_as_all(given, argument):
+    given(TRACES_SAMPLER="traceidratio", TRACES_SAMPLER_ARG=argument)
+    with pytest.raises(SetupError, match="from 0 to 1"):
+        sampling()
 
 
 def test_an_unknown_protocol_is_named(given):

@@ -1,5 +1,6 @@
 """Reads the standard OTEL_* variables that decide what is exported. It imports no SDK."""
 
+import contextlib
 import os
 import re
 from typing import Literal
@@ -25,6 +26,23 @@ def destinations(signal: Signal) -> list[Destination]:
         page = " For a Prometheus page, use --metrics-listen." * (signal == "METRICS")
         raise SetupError(f"{variable} must be `otlp`, `console` or `none`.{page}")
     return [_protocol(signal) if name == "otlp" else "console" for name in names - {"none"}]
+
+
+def sampling() -> tuple[bool, float]:
+    """Whether a caller's decision is followed, and the share of other calls that is traced."""
+    name = _read("OTEL_TRACES_SAMPLER").lower() or "parentbased_always_on"
+    kind = name.removeprefix("parentbased_")
+    ratio = _read("OTEL_TRACES_SAMPLER_ARG") or "1"
+    shares = {"always_on": "1", "always_off": "0", "traceidratio": ratio}
+    if kind not in shares:
+        raise SetupError(
+            f"OTEL_TRACES_SAMPLER must be one of {', '.join(shares)}, or one of those after"
+            " `parentbased_`."
+        )
+    with contextlib.suppress(ValueError):
+        if 0 <= (share := float(shares[kind])) <= 1:
+            return kind != name, share
+    raise SetupError("OTEL_TRACES_SAMPLER_ARG must be a number from 0 to 1, such as 0.1.")
 
 
 def _protocol(signal: Signal) -> Destination:

@@ -29,7 +29,7 @@ async def open_telemetry(
     """Yields the pipeline's observers, outermost first. Unless `serving`, there is only the log."""
     try:
         steps, flushes = _start(settings, readings) if serving else ([], [])
-    except ValueError as error:  # The SDK's words about one of its own settings.
+    except (ValueError, OSError) as error:  # The SDK's words about one of its own settings.
         raise SetupError(f"an OTEL_* variable is not valid: {error}") from None
     try:
         yield [*steps, log_failures]

@@ -10,16 +10,15 @@ from collections.abc import Awaitable, Sequence
 from random import getrandbits
 from typing import Any
 
-from opentelemetry.context import Context
-from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from opentelemetry.sdk.trace.sampling import Decision, ParentBased
+from opentelemetry.sdk.trace.sampling import TraceIdRatioBased
 from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags, get_current_span
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from toolcar.core.call import Call, Proceed
 from toolcar.core.failure import Failure
-from toolcar.telemetry.environment import Destination
+from toolcar.telemetry.environment import Destination, sampling
 from toolcar.telemetry.exporters import SCOPE, describe_service, open_exporter
 from toolcar.telemetry.metrics import ERROR_TYPE, FAULT, TOOL, tool_label
 
@@ -27,34 +26,34 @@ _UNSAMPLED = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-0[02]")
 # Ids come from the caller. One that could be a sentence or an email address is left out.
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_.:-]{1,128}")
 _PROPAGATOR = TraceContextTextMapPropagator()
-_NO_PARENT = Context()
+_SAMPLED = TraceFlags(TraceFlags.SAMPLED)
 
 
 class SpanStep:
     def __init__(self, destinations: Sequence[Destination]) -> None:
         self._resource = describe_service()
-        # As OTEL_TRACES_SAMPLER says.
-        self._sampler = TracerProvider(resource=self._resource, shutdown_on_exit=False).sampler
-        self._follows_parent = isinstance(self._sampler, ParentBased)
+        self._follows_parent, share = sampling()
+        self._bound = TraceIdRatioBased(share).bound
         self.processors = [BatchSpanProcessor(open_exporter("TRACES", to)) for to in destinations]
 
     def __call__(self, call: Call, proceed: Proceed) -> Awaitable[bytes]:
-        context, parent = _NO_PARENT, None
+        parent = None
         if call.traceparent:
             if self._follows_parent and _UNSAMPLED.fullmatch(call.traceparent):
                 return proceed(call)
-            context, parent = _read_parent(call)
+            parent = _read_parent(call)
         trace_id = parent.trace_id if parent else getrandbits(128) or 1
         span_id = getrandbits(64) or 1
-        sampling = self._sampler.should_sample(context, trace_id, "execute_tool")
-        sampled = sampling.decision is Decision.RECORD_AND_SAMPLE
+        if parent and self._follows_parent:
+            sampled = parent.trace_flags.sampled
+        else:  # As the SDK's sampler decides, without the objects that it builds.
+            sampled = trace_id & TraceIdRatioBased.TRACE_ID_LIMIT < self._bound
         # Also if not sampled, or the handler's spans would begin a trace of their own.
         call.traceparent = f"00-{trace_id:032x}-{span_id:016x}-{'01' if sampled else '00'}"
         call.tracestate = parent.trace_state.to_header() if parent else ""
         if not sampled:
             return proceed(call)
-        flags = TraceFlags(TraceFlags.SAMPLED)
-        own = SpanContext(trace_id, span_id, False, flags, sampling.trace_state)
+        own = SpanContext(trace_id, span_id, False, _SAMPLED, parent and parent.trace_state)
         return self._record(call, proceed, own, parent)
 
     async def _record(
@@ -83,13 +82,12 @@ class SpanStep:
                 processor.on_end(span)
 
 
-def _read_parent(call: Call) -> tuple[Context, SpanContext | None]:
+def _read_parent(call: Call) -> SpanContext | None:
     carrier = {"traceparent": call.traceparent}
     if call.tracestate:
         carrier["tracestate"] = call.tracestate
-    context = _PROPAGATOR.extract(carrier)
-    parent = get_current_span(context).get_span_context()
-    return context, parent if parent.is_valid else None
+    parent = get_current_span(_PROPAGATOR.extract(carrier)).get_span_context()
+    return parent if parent.is_valid else None
 
 
 def _attributes(call: Call, failure: Failure | None) -> dict[str, Any]:

@@ -51,8 +51,8 @@ def _provide() -> None:
     if not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
         return
     os.environ.update(_withheld)
-    # `serve` has refused to start over any of these, and the other commands export nothing.
-    with contextlib.suppress(SetupError, ImportError, ValueError):
+    # `serve` refuses to start over any of these. For the other commands, spans are no matter.
+    with contextlib.suppress(SetupError, ImportError, ValueError, OSError):
         if wanted := destinations("TRACES"):
             from toolcar.telemetry import handler_spans
 

@@ -6,7 +6,7 @@ import time
 from toolcar import tool
 
 
-@tool
+@tool(timeout=30)
 def add(a: int, b: int) -> int:
     return a + b
 
@@ -17,16 +17,16 @@ def hang() -> None:
     time.sleep(60)
 
 
-@tool
+@tool(timeout=30)
 def crash() -> None:
     os._exit(1)
 
 
-@tool
+@tool(timeout=30)
 def plain_variables() -> list[str]:
     return list(os.environ)
 
 
-@tool
+@tool(timeout=30)
 def has_opentelemetry() -> bool:
     return "opentelemetry" in sys.modules
