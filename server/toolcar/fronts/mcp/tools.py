@@ -1,0 +1,85 @@
+"""Answers `tools/list` and `tools/call`, whatever the transport and the protocol's generation."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from importlib.metadata import version
+from typing import Any
+
+import jiter
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+
+from toolcar.core.call import ANONYMOUS, Call, Caller
+from toolcar.fronts.mcp.arguments import unseal
+from toolcar.fronts.mcp.envelope import apply_settings
+from toolcar.fronts.mcp.results import fitting_schema, write_result
+from toolcar.pipeline.listing import list_tools
+from toolcar.pipeline.pipeline import Pipeline
+
+Context = ServerRequestContext[Any, Any]
+
+
+@dataclass(slots=True)
+class Sender:
+    """What HTTP knows of a request, under this class's name in its ASGI scope."""
+
+    caller: Caller = ANONYMOUS
+    headers: Mapping[str, str] = field(default_factory=dict)
+    # Held while a call runs, with the id of its request, so that the transport can cancel it.
+    watch: Callable[[Call, object], contextlib.AbstractContextManager[object]] = (
+        lambda call, request_id: contextlib.nullcontext()
+    )
+
+
+class ToolServer:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._changes = InMemorySubscriptionBus()
+        self._listeners = ListenHandler(self._changes)
+        self.sdk: Server[Any] = Server(
+            "toolcar",
+            version=version("toolcar"),
+            # Or it would list all the tools before each call, to look for mirrored headers.
+            get_tool_input_schema=lambda name: None,
+            on_subscriptions_listen=self._listeners,
+        )
+        self.sdk.add_request_handler("tools/list", types.PaginatedRequestParams, self._list)
+        self.sdk.add_request_handler("tools/call", types.CallToolRequestParams, self._call)
+        # Its own span would be a second one for each call, with the model's text in its name.
+        self.sdk.middleware.clear()
+
+    async def announce_change(self) -> None:
+        await self._changes.publish(ToolsListChanged())
+
+    def end_subscriptions(self) -> None:
+        self._listeners.close()
+
+    async def _list(self, context: Context, _: types.PaginatedRequestParams) -> dict[str, Any]:
+        _tools, exported = await list_tools(self._pipeline, _sender(context).caller, "mcp")
+        tools = await asyncio.to_thread(_definitions, exported)
+        # The list depends on the caller's scopes, and a reload may change it at any time.
+        return {"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "private"}
+
+    async def _call(self, context: Context, params: types.CallToolRequestParams) -> dict[str, Any]:
+        sender = _sender(context)
+        call = Call(params.name, unseal(params.arguments), caller=sender.caller)
+        apply_settings(call, sender.headers, params.meta or {})
+        with sender.watch(call, context.request_id):
+            return write_result(call, await self._pipeline.run(call))
+
+
+def _sender(context: Context) -> Sender:
+    return Sender() if context.request is None else context.request.scope[Sender.__name__]
+
+
+@lru_cache(maxsize=8)
+def _definitions(exported: str) -> list[dict[str, Any]]:
+    return [
+        tool | {"outputSchema": fitting_schema(tool["outputSchema"])}
+        for tool in jiter.from_json(exported.encode())
+    ]
