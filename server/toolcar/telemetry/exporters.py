@@ -18,11 +18,17 @@ SCOPE = InstrumentationScope("toolcar", version("toolcar"))
 _NAMES = {"TRACES": ("trace", "trace", "Span"), "METRICS": ("metrics", "metric", "Metric")}
 
 
+class _Service(Resource):
+    def __hash__(self) -> int:
+        # The encoder asks for each span, and the SDK answers by writing the attributes as JSON.
+        return 0
+
+
 def describe_service() -> Resource:
-    resource = Resource.create()
-    if str(resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
-        return resource.merge(Resource({SERVICE_NAME: "toolcar"}))
-    return resource
+    attributes = dict(Resource.create().attributes)
+    if str(attributes[SERVICE_NAME]).startswith("unknown_service"):
+        attributes[SERVICE_NAME] = "toolcar"
+    return _Service(attributes)
 
 
 def open_exporter(signal: Signal, destination: Destination) -> Any:
