@@ -51,10 +51,11 @@ def test_printing_is_logged_with_its_tool_and_a_flood_is_cut(faulty):
     assert len(faulty.events("tool output", tool="floods")) < 5000
 
 
-def test_a_hundred_hung_calls_leave_other_tools_quick(faulty):
+@pytest.mark.parametrize("spinning", [False, True])
+def test_a_hundred_hung_calls_leave_other_tools_quick(faulty, spinning):
     assert faulty.call("pid").ok
     with ThreadPoolExecutor() as threads:
-        hung = threads.submit(faulty.client.batch, [Call("hangs")] * 100)
+        hung = threads.submit(faulty.client.batch, [Call("hangs", {"spinning": spinning})] * 100)
         slowest = 0
         for _ in range(60):
             began = time.monotonic()

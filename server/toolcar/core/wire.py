@@ -2,11 +2,12 @@
 
 marshal, unlike pickle, imports nothing when it reads, so user code never reaches the front.
 
-front -> warden   spawn(worker, preload) with a socket; stop(worker, interrupt, grace)
+front -> warden   preload(module); spawn(worker) with a socket; stop(worker, interrupt, grace)
 warden -> front   spawned(worker, pid); output(worker, lines, dropped); exited(worker, cause)
-front -> worker   load(module); bind(plans); call(id, handler, arguments, trace); cancel(id)
-worker -> front   loaded(handlers); ready(schemas); broken(text);
-                  result(id, json, seconds); failure(id, fields, seconds); stopped(id, reusable)
+front -> worker   load(module); bind(plans); calls([(id, handler, arguments, trace)], start_by);
+                  cancel(id)
+worker -> front   loaded(handlers); ready(schemas); broken(text); then, as (id, detail, seconds):
+                  result(json); failure(fields); stopped(reusable); returned, with those after it
 """
 
 import marshal

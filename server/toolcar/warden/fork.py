@@ -12,9 +12,6 @@ from pathlib import Path
 from toolcar.core import processes
 from toolcar.worker import main, reporting
 
-# Spinning tools must not delay the front's answers or the warden's kills.
-_NICENESS = 5
-
 
 def fork_worker(channel: int, close_inherited: Callable[[], None]) -> tuple[int, int]:
     """Start a worker on this socket. Return its pid and the pipe that carries its output."""
@@ -47,7 +44,6 @@ def _isolate(output: int) -> None:
     os.setpgid(0, 0)
     processes.die_with_parent()
     os.environ[processes.OWNER_VARIABLE] = str(os.getpid())
-    os.nice(_NICENESS)
     with contextlib.suppress(OSError):
         # If memory runs out, the kernel should take a worker and not the front.
         Path("/proc/self/oom_score_adj").write_text("1000")

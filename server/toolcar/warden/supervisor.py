@@ -25,6 +25,7 @@ from toolcar.worker.main import INTERRUPT
 _MEMORY_POLL_SECONDS = 0.05
 # Finding a worker's children reads the whole process table, so it is done less often.
 _OFFSPRING_POLL_SECONDS = 1.0
+_SPINNING_NICENESS = 15
 _MAX_UNSENT_BYTES = 4 * 1024 * 1024
 
 
@@ -35,6 +36,8 @@ class Child:
     kill_at: float = math.inf
     cause: str = ""
     offspring_bytes: int = 0
+    # How often it had slept when it was last seen running.
+    sleeps: int = -1
 
 
 class Supervisor:
@@ -88,10 +91,11 @@ class Supervisor:
         for command, *details in self._decoder.feed(data):
             getattr(self, f"_{command}")(*details)
 
-    def _spawn(self, worker: int, preload: list[str]) -> None:
+    def _preload(self, module: str) -> None:
+        importlib.import_module(module)
+
+    def _spawn(self, worker: int) -> None:
         channel = self._channels.popleft()
-        for module in preload:
-            importlib.import_module(module)
         # What the collector never visits stays shared between the forks.
         gc.freeze()
         try:
@@ -132,6 +136,8 @@ class Supervisor:
         if now - self._memory_polled >= _MEMORY_POLL_SECONDS:
             self._memory_polled = now
             self._check_memory(now)
+            for child in self._children.values():
+                _demote_if_spinning(child)
         for pid, child in self._children.items():
             if child.kill_at <= now:
                 child.kill_at = math.inf
@@ -191,6 +197,15 @@ class Supervisor:
         if self._unsent:
             with contextlib.suppress(BlockingIOError, ConnectionError):
                 del self._unsent[: self._control.send(self._unsent)]
+
+
+def _demote_if_spinning(child: Child) -> None:
+    """A tool that spins must not delay the front's answers, the kills or the other tools."""
+    with contextlib.suppress(psutil.Error):
+        if child.process.status() == psutil.STATUS_RUNNING:
+            previous, child.sleeps = child.sleeps, child.process.num_ctx_switches().voluntary
+            if previous == child.sleeps:
+                child.process.nice(_SPINNING_NICENESS)
 
 
 def _kill_group(pid: int) -> None:

@@ -38,16 +38,21 @@ class ConcurrentCalls:
 
     def _obey(self) -> None:
         while self._channel.received:
-            command, call, *details = self._channel.received.popleft()
-            if command == "call":
+            command, subject, *_ = self._channel.received.popleft()
+            if command == "cancel":
+                self._cancel(subject)
+                continue
+            for call, *request in subject:
                 offshoots = Offshoots()
-                self._calls[call] = asyncio.Task(self._run(call, offshoots, *details)), offshoots
-            elif call in self._calls:
-                stopping = asyncio.Task(self._stop(call, *self._calls.pop(call)))
-                self._stopping.add(stopping)
-                stopping.add_done_callback(self._stopping.discard)
-            else:  # Its answer crossed the cancellation.
-                self._channel.send("stopped", call, True)
+                self._calls[call] = asyncio.Task(self._run(call, offshoots, *request)), offshoots
+
+    def _cancel(self, call: int) -> None:
+        if call in self._calls:
+            stopping = asyncio.Task(self._stop(call, *self._calls.pop(call)))
+            self._stopping.add(stopping)
+            stopping.add_done_callback(self._stopping.discard)
+        else:  # Its answer crossed the cancellation.
+            self._channel.send("stopped", call, True, 0)
 
     async def _run(
         self, call: int, offshoots: Offshoots, key: str, arguments: bytes, trace: Trace
@@ -71,4 +76,4 @@ class ConcurrentCalls:
         reusable = not offshoots.cancel()
         while offshoots.alive():
             await asyncio.sleep(_POLL_SECONDS)
-        self._channel.send("stopped", call, reusable)
+        self._channel.send("stopped", call, reusable, 0)

@@ -35,6 +35,8 @@ def serve(connection: socket.socket) -> None:
             handlers = _load(channel)
         except SetupError as error:
             channel.send("broken", str(error))
+            # Wait to be let go, or the news of the exit could overtake the reason.
+            channel.receive()
             return
         signal.signal(INTERRUPT, _interrupt)
         try:
@@ -60,22 +62,24 @@ def _load(channel: Channel) -> dict[str, Handler]:
 
 def _run_calls(channel: Channel, handlers: dict[str, Handler]) -> None:
     while True:
-        message = channel.receive()
-        _, call, key, arguments, trace = message
-        handler = handlers[key]
-        if handler.is_async:
+        _, calls, start_by = message = channel.receive()
+        if handlers[calls[0][1]].is_async:
             # From here on the front sends this worker async calls alone.
             channel.received.appendleft(message)
             return ConcurrentCalls(channel, handlers).run()
-        began = time.monotonic()
-        answer: tuple[str, int, Any]
-        try:
-            answer = "result", call, handler.run(arguments, trace)
-        except Interrupted:
-            raise
-        except BaseException as error:
-            answer = "failure", call, reporting.failure_fields(error)
-        channel.send(*answer, time.monotonic() - began)
+        for position, (call, key, arguments, trace) in enumerate(calls):
+            began = time.monotonic()
+            if position and began > start_by:
+                channel.send("returned", call, None, 0)
+                break
+            answer: tuple[str, int, Any]
+            try:
+                answer = "result", call, handlers[key].run(arguments, trace)
+            except Interrupted:
+                raise
+            except BaseException as error:
+                answer = "failure", call, reporting.failure_fields(error)
+            channel.send(*answer, time.monotonic() - began)
 
 
 def _interrupt(*_: object) -> None:

@@ -156,7 +156,9 @@ def pays(path: str, seconds: float) -> None:
 
 
 @tool(timeout=4)
-def hangs() -> None:
+def hangs(spinning: bool = False) -> None:
+    if spinning:
+        sum(range(10**11))
     time.sleep(60)
 
 

@@ -21,6 +21,7 @@ from toolcar.executors.python.worker import Worker
 
 # One to work and one to take over at once if that is killed.
 _WARM_WORKERS = 2
+_PYDANTIC_BINDING = "toolcar.worker.bindings.type_hints"
 _LEAST_WORKER_BYTES = 8 * 1024 * 1024
 
 
@@ -52,7 +53,7 @@ class Module:
         self.handlers: dict[str, HandlerInfo] = {}
         self.pools: dict[bool, Pool] = {}
         self._warden = warden
-        self._preload: list[str] = []
+        self._source = (sources or {}).get(file, b"")
         self._worker_bytes = _LEAST_WORKER_BYTES
         self._first: list[Worker] = []
         module: dict[str, Any] = {"root": root, "file": file, "sources": dict(sources or {})}
@@ -63,6 +64,8 @@ class Module:
 
     async def load(self, workers: int) -> list[HandlerInfo]:
         """Import the module in this many workers at once. Raises SetupError."""
+        if b"pydantic" in self._source:
+            self._warden.preload(_PYDANTIC_BINDING)
         self._first = [self._spawn() for _ in range(min(workers, self._max_workers))]
         found, *_ = await _all([self._import(worker) for worker in self._first])
         handlers = [HandlerInfo(**h | {"options": jiter.from_json(h["options"])}) for h in found]
@@ -73,7 +76,7 @@ class Module:
         """Give each handler its contract. Return the schemas that only its signature could tell."""
         self._bind_message = wire.encode("bind", plans)
         if any(plan["kind"] != "proto" for plan in plans.values()):
-            self._preload = ["toolcar.worker.bindings.type_hints"]
+            self._warden.preload(_PYDANTIC_BINDING)
         schemas, *_ = await _all([worker.ask(self._bind_message) for worker in self._first])
         with contextlib.suppress(psutil.Error):
             own_bytes = psutil.Process(self._first[0].pid).memory_full_info().uss
@@ -115,7 +118,7 @@ class Module:
         return self._warden.max_workers
 
     def _spawn(self) -> Worker:
-        return Worker(self._warden, self.file or "toolcar", self._preload)
+        return Worker(self._warden, self.file or "toolcar")
 
     async def _import(self, worker: Worker) -> Any:
         await worker.connect()

@@ -1,63 +1,29 @@
 """The one owner of worker state: which call runs where, who waits, and when to grow.
 
-A worker is idle, held by one lane (a tool), or leaving. A blocking call has its worker to
-itself; the async calls of one lane share one.
+A worker is idle, leased to one lane (a tool), or leaving. The async calls of a lane share one
+worker. A blocking worker runs one call at a time.
 """
 
 import asyncio
-import itertools
 import time
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 from toolcar.core import wire
 from toolcar.core.call import Call
 from toolcar.core.codes import NOT_STARTED, UNKNOWN, ErrorCode, Execution
 from toolcar.core.failure import Failure, Violation
+from toolcar.executors.python.lanes import START_WINDOW_SECONDS, Job, Lane, Lease
 from toolcar.executors.python.supply import Supply
 from toolcar.executors.python.worker import GRACE_SECONDS, Worker
 
 # How long calls wait before the pool asks whether more workers would help.
 _GROWTH_SECONDS = 0.005
-# Calls that take less are bound by the front, and more workers would only cost memory.
-_QUICK_SECONDS = 0.0005
 _IDLE_SECONDS = 60.0
+# An impatient caller should not cost a worker whose call is about to end anyway.
+_LINGER_SECONDS = 0.05
 # A lane may hold this many times the workers that are left: 24 of 32, the next 6 of the 8.
 _SHARE = 3
-
-
-@dataclass(slots=True, eq=False)
-class Job:
-    id: int
-    call: Call
-    lane: "Lane"
-    message: bytes
-    future: asyncio.Future[bytes]
-    # False for the sidecar's own work on a call's behalf.
-    runs_tool: bool
-    worker: Worker | None = None
-
-
-@dataclass(slots=True, eq=False)
-class Lane:
-    name: str
-    queue: OrderedDict[int, Job] = field(default_factory=OrderedDict)
-    held: int = 0
-    # The worker that takes its async calls.
-    shared: Worker | None = None
-    typical_seconds: float = 0.0
-    answered_at: float = 0.0
-
-
-@dataclass(slots=True)
-class Lease:
-    lane: Lane
-    jobs: dict[int, Job] = field(default_factory=dict)
-    # Async calls that were cancelled and have not yet stopped, each with its kill timer.
-    stopping: dict[int, asyncio.TimerHandle] = field(default_factory=dict)
-    reusable: bool = True
 
 
 class Pool:
@@ -82,11 +48,10 @@ class Pool:
         self._lanes: dict[str, Lane] = {}
         # The lanes with a queue, in the order of their turn.
         self._waiting: dict[Lane, None] = {}
-        self._ids = itertools.count()
         self._loop = asyncio.get_running_loop()
         self._growth: asyncio.TimerHandle | None = None
         self._shrinking = self._loop.call_later(_IDLE_SECONDS, self._shrink)
-        self._closed = False
+        self._dispatch_due = self._closed = False
 
     def __len__(self) -> int:
         return len(self._idle) + len(self._leases)
@@ -101,16 +66,13 @@ class Pool:
         if call.cancelled or call.remaining <= 0:
             raise call.interruption()
         lane = self._lanes.get(lane_name) or self._lanes.setdefault(lane_name, Lane(lane_name))
-        id = next(self._ids)
-        message = wire.encode("call", id, handler, payload, (call.traceparent, call.tracestate))
-        job = Job(id, call, lane, message, self._loop.create_future(), runs_tool)
-        if not lane.queue and (worker := self._claim(lane)):
-            self._start(job, worker)
-        else:
-            lane.queue[id] = job
-            self._waiting[lane] = None
-        if lane.queue or not self._idle:
-            self._consider_growth()
+        job = Job(call, lane, handler, payload, self._loop.create_future(), runs_tool)
+        lane.queue[job.id] = job
+        self._waiting[lane] = None
+        # Not at once: the calls that arrived together should leave together.
+        if not self._dispatch_due:
+            self._dispatch_due = True
+            self._loop.call_soon(self._dispatch)
         try:
             return await call.wait(job.future)
         finally:
@@ -160,67 +122,88 @@ class Pool:
             return free
         return max((_SHARE * free - lane.held) // (_SHARE + 1), min(free, not lane.held))
 
-    def _start(self, job: Job, worker: Worker) -> None:
-        job.worker = worker
-        self._leases[worker].jobs[job.id] = job
-        if job.runs_tool:
-            job.call.started = time.monotonic()
-        worker.send(job.message)
-
     def _dispatch(self) -> None:
+        self._dispatch_due = False
         for lane in list(self._waiting):
-            del self._waiting[lane]
-            while lane.queue:
-                job = next(iter(lane.queue.values()))
-                if not job.future.done() and _is_too_late(job):
-                    job.future.set_exception(job.call.interruption())
-                if not job.future.done():
-                    if not (worker := self._claim(lane)):
-                        self._waiting[lane] = None
-                        break
-                    self._start(job, worker)
-                del lane.queue[job.id]
+            while lane.has_work() and (worker := self._claim(lane)):
+                self._hand_over(worker, lane.take_all() if self._concurrent else lane.take())
+            if not lane.queue:
+                del self._waiting[lane]
         if len(self._waiting) > 1:
             first = next(iter(self._waiting))
             self._waiting[first] = self._waiting.pop(first)
+        if self._waiting or not self._idle:
+            self._consider_growth()
+
+    def _hand_over(self, worker: Worker, jobs: list[Job]) -> None:
+        lease, now = self._leases[worker], time.monotonic()
+        start_by = now + START_WINDOW_SECONDS
+        if len(jobs) > 1 and not self._concurrent:
+            self._recall_later(worker, lease, start_by)
+        for job in jobs:
+            job.worker, lease.jobs[job.id] = worker, job
+            if job.runs_tool:
+                job.call.started = now
+        worker.send(wire.encode("calls", [job.request() for job in jobs], start_by))
+
+    def _recall_later(self, worker: Worker, lease: Lease, start_by: float) -> None:
+        delay = 2 * START_WINDOW_SECONDS
+        lease.recall = self._loop.call_later(delay, self._recall, worker, lease, start_by)
+
+    def _recall(self, worker: Worker, lease: Lease, start_by: float) -> None:
+        """Take back the calls that wait behind a slow one.
+
+        A worker answers each call before it looks at the clock for the next. So once the
+        window has closed, only the first unanswered call can have started.
+        """
+        if time.monotonic() <= start_by:  # The loop's timers are coarser than this clock.
+            self._recall_later(worker, lease, start_by)
+            return
+        worker.catch_up()
+        if self._leases.get(worker) is lease:
+            lease.lane.note(START_WINDOW_SECONDS)
+            lease.lane.take_back(lease.drop_jobs(after=1))
+            self._waiting[lease.lane] = None
+            self._dispatch()
 
     # Hearing from workers.
 
     def _on_message(self, worker: Worker, message: wire.Message) -> None:
         if not (lease := self._leases.get(worker)):
             return
-        if message[0] == "stopped":
-            _, id, reusable = message
-            lease.stopping.pop(id).cancel()
-            lease.reusable &= reusable
+        kind, id, detail, seconds = message
+        if id not in lease.jobs:
+            return
+        if kind == "returned":
+            lease.lane.take_back(lease.drop_jobs(after=0))
+            self._waiting[lease.lane] = None
+        elif kind == "stopped":
+            lease.drop(id)
+            lease.reusable &= detail
             if lease.reusable and not lease.stopping and not lease.lane.shared:
                 lease.lane.shared = worker
-        else:
-            kind, id, answer, seconds = message
-            if not (job := lease.jobs.pop(id, None)):
-                return
-            job.worker = None
-            lease.lane.typical_seconds += (seconds - lease.lane.typical_seconds) / 8
-            lease.lane.answered_at = time.monotonic()
-            _settle(job, answer if kind == "result" else _failure(**answer))
-        if not lease.jobs and not lease.stopping:
+        elif not (self._concurrent and id in lease.stopping):
+            lease.lane.note(seconds)
+            lease.drop(id).settle(detail if kind == "result" else _failure(**detail))
+        if not lease.jobs:
             self._release(worker)
             if lease.reusable:
-                worker.idle_since = lease.lane.answered_at
+                worker.idle_since = time.monotonic()
                 self._idle.append(worker)
             else:
                 worker.dismiss()
                 self._replenish()
-        if self._waiting:
+        if self._waiting and (not lease.jobs or self._concurrent):
             self._dispatch()
 
     def _on_gone(self, worker: Worker) -> None:
         if worker in self._leases:
             lease = self._release(worker)
-            for timer in lease.stopping.values():
-                timer.cancel()
-            for job in lease.jobs.values():
-                _settle(job, self._crash(job, worker))
+            if not self._concurrent:
+                lease.lane.take_back(lease.drop_jobs(after=1))
+                self._waiting[lease.lane] = None
+            for job in lease.drop_jobs(after=0):
+                job.settle(self._crash(job, worker))
         elif worker in self._idle:
             self._idle.remove(worker)
             self._supply.note_failure()
@@ -241,6 +224,8 @@ class Pool:
     def _release(self, worker: Worker) -> Lease:
         lease = self._leases.pop(worker)
         lease.lane.held -= 1
+        if lease.recall:
+            lease.recall.cancel()
         if lease.lane.shared is worker:
             lease.lane.shared = None
         return lease
@@ -251,18 +236,22 @@ class Pool:
         job.lane.queue.pop(job.id, None)
         if not (worker := job.worker) or not (lease := self._leases.get(worker)):
             return
-        del lease.jobs[job.id]
         if self._concurrent:
             # New calls go elsewhere until this one has stopped: the worker may yet be killed.
             if job.lane.shared is worker:
                 job.lane.shared = None
             lease.stopping[job.id] = self._loop.call_later(GRACE_SECONDS, worker.kill)
             worker.send(wire.encode("cancel", job.id))
+        elif job.call.cancelled or job.call.hurried or len(lease.jobs) > 1:
+            lease.stopping[job.id] = self._loop.call_later(_LINGER_SECONDS, self._interrupt, worker)
         else:
-            self._release(worker)
-            worker.interrupt()
-            self._replenish()
-            self._dispatch()
+            self._interrupt(worker)
+
+    def _interrupt(self, worker: Worker) -> None:
+        self._release(worker).drop_jobs(after=0)
+        worker.interrupt()
+        self._replenish()
+        self._dispatch()
 
     # Growing and shrinking.
 
@@ -276,16 +265,16 @@ class Pool:
             self._growth = self._loop.call_later(_GROWTH_SECONDS, self._grow)
 
     def _grow(self) -> None:
-        self._growth = None
         if self._closed:
             return
         self._dispatch()
+        self._growth = None
         demand = sum(
             min(1 if self._concurrent else len(lane.queue), self._allowance(lane))
             for lane in self._waiting
-            if self._concurrent or not lane.held or _is_slow(lane)
+            if self._concurrent or not lane.held or lane.is_slow()
         )
-        busy = any(self._several_lanes or _is_slow(lease.lane) for lease in self._leases.values())
+        busy = any(self._several_lanes or lease.lane.is_slow() for lease in self._leases.values())
         spare = busy and self._min_workers > 0
         wanted = demand + spare - len(self._idle) - len(self._supply)
         room = self._max_workers - len(self) - len(self._supply)
@@ -303,26 +292,6 @@ class Pool:
             self._idle.remove(worker)
             worker.dismiss()
         self._shrinking = self._loop.call_later(_IDLE_SECONDS / 4, self._shrink)
-
-
-def _is_slow(lane: Lane) -> bool:
-    stalled = time.monotonic() - lane.answered_at > 2 * _GROWTH_SECONDS
-    return stalled or lane.typical_seconds > _QUICK_SECONDS
-
-
-def _is_too_late(job: Job) -> bool:
-    """A call that has queued away its time is better refused than started and cut short."""
-    waited = time.monotonic() - job.call.received
-    return job.call.remaining <= min(waited, 1.5 * job.lane.typical_seconds + 0.02)
-
-
-def _settle(job: Job, answer: bytes | Failure) -> None:
-    if job.future.done():
-        return
-    if isinstance(answer, Failure):
-        job.future.set_exception(answer)
-    else:
-        job.future.set_result(answer)
 
 
 def _failure(

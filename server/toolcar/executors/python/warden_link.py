@@ -38,7 +38,12 @@ class WardenLink:
         self._launch()
         self._listening = False
 
-    def spawn(self, ward: Ward, preload: list[str]) -> tuple[int, socket.socket]:
+    def preload(self, module: str) -> None:
+        """Have a library imported once for all workers. The warden does nothing else meanwhile."""
+        with contextlib.suppress(ConnectionError):
+            self._control.sendall(wire.encode("preload", module))
+
+    def spawn(self, ward: Ward) -> tuple[int, socket.socket]:
         """Have a worker started. Return its id and the socket to it."""
         if not self._listening:
             self._listening = True
@@ -47,7 +52,7 @@ class WardenLink:
         self._wards[worker] = ward
         ours, theirs = socket.socketpair()
         with theirs, contextlib.suppress(ConnectionError):
-            message = wire.encode("spawn", worker, preload)
+            message = wire.encode("spawn", worker)
             socket.send_fds(self._control, [message], [theirs.fileno()])
         return worker, ours
 

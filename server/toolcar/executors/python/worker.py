@@ -1,6 +1,7 @@
 """The front's view of one worker process."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +19,7 @@ _EXIT_SECONDS = 1.0
 class Worker(asyncio.Protocol):
     """Carries messages to and from a worker. What they mean is for its pool to say."""
 
-    def __init__(self, warden: WardenLink, module: str, preload: list[str]) -> None:
+    def __init__(self, warden: WardenLink, module: str) -> None:
         self.module = module
         self.pid = 0
         # The tool that it serves or served last.
@@ -34,7 +35,7 @@ class Worker(asyncio.Protocol):
         self._decoder = wire.Decoder()
         self._inbox: asyncio.Queue[wire.Message] = asyncio.Queue()
         self._transport: asyncio.Transport | None = None
-        self._id, self._socket = warden.spawn(self, preload)
+        self._id, self._socket = warden.spawn(self)
 
     async def connect(self) -> None:
         await asyncio.get_running_loop().create_unix_connection(lambda: self, sock=self._socket)
@@ -58,6 +59,18 @@ class Worker(asyncio.Protocol):
         else:
             self.missed_a_message = True
 
+    def catch_up(self) -> None:
+        """Handle all that the worker has sent so far, without waiting for the event loop."""
+        while self._transport and not self._transport.is_closing():
+            try:
+                data = os.read(self._descriptor, 262_144)
+            except OSError as error:
+                self.missed_a_message |= isinstance(error, ConnectionError)
+                return
+            if not data:
+                return
+            self.data_received(data)
+
     def interrupt(self) -> None:
         """Stop a blocking call. The worker is not used again: its connections may be mid-reply."""
         self._dismissed = True
@@ -78,6 +91,7 @@ class Worker(asyncio.Protocol):
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
+        self._descriptor = transport.get_extra_info("socket").fileno()
 
     def data_received(self, data: bytes) -> None:
         for message in self._decoder.feed(data):
@@ -108,7 +122,8 @@ class Worker(asyncio.Protocol):
             self._warden.deaths["memory" if "memory" in cause else "crash"] += 1
             log.error(f"worker {cause}", module=self.module, tool=self.lane, worker=self.pid)
         if self._transport and not self.gone:
-            # Normally the socket closes by itself, after any last answer has been read.
+            # A process that it forked from C code may be keeping the socket open.
+            self.catch_up()
             asyncio.get_running_loop().call_later(0.02, self._transport.abort)
 
     def _keep(self, _: "Worker", message: wire.Message) -> None:

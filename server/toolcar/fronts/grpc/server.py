@@ -1,7 +1,7 @@
 """The gRPC server: what it serves, and how it drains."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import grpc
@@ -9,6 +9,7 @@ import grpc
 from toolcar.context.assembly import LeanContext
 from toolcar.core.call import Identify
 from toolcar.fronts.grpc import context_service, listeners, reflection, tool_service
+from toolcar.fronts.grpc.bursts import Bursts
 from toolcar.fronts.grpc.health import Health
 from toolcar.fronts.grpc.typed import TypedRpcs
 from toolcar.pipeline.pipeline import Pipeline
@@ -17,9 +18,10 @@ from toolcar.pipeline.pipeline import Pipeline
 _LEAST_RECEIVE_BYTES = 64 * 1024 * 1024
 # For the last answers to leave, once no call is running.
 _FLUSH_SECONDS = 0.25
+_CALL_TOOL = f"{tool_service.NAME}/CallTool"
 
 
-class GrpcFront:
+class GrpcFront(grpc.GenericRpcHandler):
     def __init__(
         self, pipeline: Pipeline, context: LeanContext, health: Health, identify: Identify | None
     ) -> None:
@@ -39,30 +41,35 @@ class GrpcFront:
                 ("grpc.server.max_pending_requests_hard_limit", 30_000),
             ]
         )
-        self._own_services: list[str] = []
-        self._tools = tool_service.ToolService(pipeline, identify)
-        self.add_service(tool_service.NAME, self._tools.handlers())
+        self._bursts = Bursts(pipeline)
+        self._tools = tool_service.ToolService(pipeline, self._bursts, identify)
+        self._typed = TypedRpcs(pipeline, self._bursts, identify)
         trimmer = context_service.ContextService(context, pipeline, identify)
-        self.add_service(context_service.NAME, trimmer.handlers())
-        reflector = reflection.Reflection(pipeline, identify)
-        for name in reflection.NAMES:
-            self.add_service(name, reflector.handlers())
+        services = {
+            tool_service.NAME: self._tools.handlers(),
+            context_service.NAME: trimmer.handlers(),
+            **dict.fromkeys(reflection.NAMES, reflection.Reflection(pipeline, identify).handlers()),
+        }
+        self._handlers = {
+            f"{service}/{method}": handler
+            for service, methods in services.items()
+            for method, handler in methods.items()
+        }
+        self._server.add_generic_rpc_handlers([self])
         health.add_to(self._server)
-        self._server.add_generic_rpc_handlers([TypedRpcs(pipeline, identify)])
 
     @property
-    def services(self) -> list[str]:
-        return [
-            *self._own_services,
-            *(rpc.partition("/")[0] for rpc in self._pipeline.catalog.rpcs),
-        ]
+    def services(self) -> set[str]:
+        return {rpc.partition("/")[0] for rpc in [*self._handlers, *self._pipeline.catalog.rpcs]}
 
-    def add_service(
-        self, name: str, handlers: Mapping[str, "grpc.RpcMethodHandler[Any, Any]"]
-    ) -> None:
-        self._own_services.append(name)
-        service = grpc.method_handlers_generic_handler(name, dict(handlers))
-        self._server.add_generic_rpc_handlers([service])
+    def service(self, details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any] | None":
+        """gRPC asks this as it accepts each rpc, before it reads the request."""
+        rpc = details.method.removeprefix("/")
+        own = self._handlers.get(rpc)
+        typed = None if own else self._typed.handler(rpc)
+        if typed or rpc == _CALL_TOOL:
+            self._bursts.expect()
+        return own or typed
 
     async def start(
         self, addresses: Sequence[str], credentials: grpc.ServerCredentials | None

@@ -8,6 +8,7 @@ import grpc
 
 from toolcar.core.call import Identify
 from toolcar.core.failure import Failure
+from toolcar.fronts.grpc.bursts import Bursts
 from toolcar.fronts.grpc.messages import Context, apply_settings, open_envelope, write_response
 from toolcar.fronts.grpc.stream import CallStream
 from toolcar.pipeline.listing import list_tools
@@ -20,7 +21,8 @@ NAME = "toolcar.v1.ToolService"
 
 
 class ToolService:
-    def __init__(self, pipeline: Pipeline, identify: Identify | None) -> None:
+    def __init__(self, pipeline: Pipeline, bursts: Bursts, identify: Identify | None) -> None:
+        self._bursts = bursts
         self._pipeline = pipeline
         self._identify = identify
         self.streams: set[CallStream] = set()
@@ -52,7 +54,7 @@ class ToolService:
     async def _call_tool(self, request: api.CallToolRequest, context: Context) -> Any:
         call = (await open_envelope(context, self._identify)).read(request)
         response = api.CallToolResponse()
-        write_response(response, call, await self._pipeline.run(call))
+        write_response(response, call, await self._bursts.run(call))
         return response
 
     async def _batch_call_tools(self, request: api.BatchCallToolsRequest, context: Context) -> Any:

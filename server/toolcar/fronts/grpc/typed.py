@@ -10,6 +10,7 @@ from google.rpc import status_pb2
 from toolcar.core.call import Call, Identify
 from toolcar.core.codes import MEANINGS, SYSTEM, ErrorCode
 from toolcar.core.failure import Failure
+from toolcar.fronts.grpc.bursts import Bursts
 from toolcar.fronts.grpc.messages import Context, error_message, open_envelope
 from toolcar.pipeline.pipeline import Pipeline
 
@@ -19,15 +20,15 @@ _MAX_TEXT_BYTES = 500
 _CONTEXT_KEY = "toolcar-context-bin"
 
 
-class TypedRpcs(grpc.GenericRpcHandler):
-    """Looks each rpc up when it arrives, so that a reload can add and remove them."""
-
-    def __init__(self, pipeline: Pipeline, identify: Identify | None) -> None:
+class TypedRpcs:
+    def __init__(self, pipeline: Pipeline, bursts: Bursts, identify: Identify | None) -> None:
+        self._bursts = bursts
         self._pipeline = pipeline
         self._identify = identify
 
-    def service(self, details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any] | None":
-        if tool := self._pipeline.catalog.rpcs.get(details.method.removeprefix("/")):
+    def handler(self, rpc: str) -> "grpc.RpcMethodHandler[Any, Any] | None":
+        """Looked up for each rpc that arrives, so that a reload can add and remove them."""
+        if tool := self._pipeline.catalog.rpcs.get(rpc):
             return grpc.unary_unary_rpc_method_handler(partial(self._call, tool.name))
         return None
 
@@ -44,7 +45,7 @@ class TypedRpcs(grpc.GenericRpcHandler):
             except ValueError:
                 reason = f"The metadata {_CONTEXT_KEY} must be a JSON object of strings."
                 call.refusal = Failure(ErrorCode.MISSING_CONTEXT, reason)
-        outcome = await self._pipeline.run(call)
+        outcome = await self._bursts.run(call)
         if outcome.failure:
             await _abort(context, call, outcome.failure, outcome.fallback_reply)
         return outcome.content
