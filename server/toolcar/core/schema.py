@@ -8,6 +8,8 @@ from typing import Any
 Schema = dict[str, Any]
 
 PRIVATE_PREFIX = "x-toolcar-"
+# Beside FROM_CONTEXT: other keys that the handler would take for the same field.
+ALSO_NAMED = f"{PRIVATE_PREFIX}also-named"
 FROM_CONTEXT = "x-toolcar-from-context"
 SAFE_TO_RECORD = "x-toolcar-safe-to-record"
 ERROR_CODE = "x-toolcar-error-code"

@@ -8,7 +8,7 @@ import jiter
 
 from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure, SetupError
-from toolcar.core.schema import FROM_CONTEXT, Schema
+from toolcar.core.schema import ALSO_NAMED, FROM_CONTEXT, Schema
 from toolcar.core.tool import ReadOptions
 from toolcar.reading.document import Document, subschemas
 from toolcar.reading.reader import Reader
@@ -63,7 +63,8 @@ def split_hidden(schema: Schema) -> tuple[Schema, dict[str, str], HiddenValues]:
     if not public["required"]:
         del public["required"]
     if schema.get("additionalProperties") is not False or "patternProperties" in schema:
-        public[HIDDEN] = list(sources)
+        others = (schema["properties"][name].get(ALSO_NAMED, ()) for name in sources)
+        public[HIDDEN] = [*sources, *(name for names in others for name in names)]
     definitions = {key: schema[key] for key in ("$defs", "definitions") if key in schema}
     return public, sources, HiddenValues(definitions | select(hidden=True), sources)
 

@@ -16,7 +16,7 @@ from toolcar.contracts.proto.salvage import UNCONVERTIBLE
 from toolcar.contracts.proto.schemas import View, message_schema
 from toolcar.contracts.proto.search import Search
 from toolcar.core.codes import ErrorCode
-from toolcar.core.failure import Failure, Violation, field_path
+from toolcar.core.failure import Failure, SetupError, Violation, field_path
 from toolcar.core.schema import ENUM_NUMBERS, MAP_KEY, Schema
 from toolcar.core.tool import NotQuick, ReadOptions, Repair
 from toolcar.reading import Problem, Reader, refusal, split_hidden
@@ -38,6 +38,9 @@ class ProtoContract:
         self.output_schema = self._schema(self.response, View.OUTPUT)
         self._public_structure, hidden, self._hidden_values = split_hidden(self.structure)
         self.hidden: Mapping[str, str] = hidden
+        for field in (field for oneof in self.request.oneofs for field in oneof.fields):
+            if field.name in hidden:
+                raise SetupError(f"from_context is set on {field.name}. Move it out of its oneof.")
         self._rules = Rules(descriptors, self.request)
         self._result_rules = Rules(descriptors, self.response)
         request_rules, result_rules = self._all_rules(self.request), self._all_rules(self.response)
@@ -140,6 +143,9 @@ class ProtoContract:
             return None
 
     def _refusal(self, problems: list[Problem]) -> Failure:
+        sent = {path for path, (_, rule, _), *_ in problems if rule == "unknown_key"}
+        # The rules were checked without a key that the model sent, even if it was supplied too.
+        problems = [p for p in problems if p.path not in sent or p.violation.rule == "unknown_key"]
         for path, (_, rule, message), *_ in problems:
             if path and path[0] in self.hidden and rule != "unknown_key":
                 source = self.hidden[str(path[0])]

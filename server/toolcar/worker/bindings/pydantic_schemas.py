@@ -3,10 +3,12 @@
 from typing import Any
 
 import jiter
-from pydantic import BaseModel, TypeAdapter
+from pydantic import AliasChoices, BaseModel, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from toolcar.core.schema import Schema
+from toolcar.api import FromContext
+from toolcar.core.failure import SetupError
+from toolcar.core.schema import ALSO_NAMED, Schema
 
 
 class _Untitled(GenerateJsonSchema):
@@ -34,7 +36,18 @@ def _close(schema: JsonSchemaValue) -> JsonSchemaValue:
 
 
 def input_schema_of(model: type[BaseModel]) -> Schema:
-    return _rooted(model.model_json_schema(schema_generator=_Closed))
+    schema = _rooted(model.model_json_schema(schema_generator=_Closed))
+    for name, field in model.model_fields.items():
+        if any(isinstance(note, FromContext) for note in field.metadata):
+            alias = field.validation_alias or name
+            keys = alias.choices if isinstance(alias, AliasChoices) else [alias]
+            if not all(isinstance(key, str) for key in keys):
+                raise SetupError("a FromContext field can be set by its AliasPath; remove that")
+            # Where extra keys are allowed, these would fill the field or replace it in a dump.
+            names = [*keys, name, field.serialization_alias or name]
+            key = next(key for key in names if key in schema["properties"])
+            schema["properties"][key][ALSO_NAMED] = names
+    return schema
 
 
 def output_schema_of(adapter: TypeAdapter[Any]) -> Schema:
