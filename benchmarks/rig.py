@@ -110,7 +110,7 @@ def h2load(url: str, body: bytes, headers: Mapping[str, str], *flags: object) ->
         data, times = Path(scratch, "body"), Path(scratch, "times")
         data.write_bytes(body)
         command = ["h2load", url, f"--data={data}", f"--log-file={times}", *flags]
-        command += [f"--duration={SECONDS:g}", f"--warm-up-time={WARM_UP_SECONDS}"]
+        command += [f"--duration={SECONDS * 1000:.0f}ms", f"--warm-up-time={WARM_UP_SECONDS}"]
         command += [f"--header={name}: {value}" for name, value in headers.items()]
         report = subprocess.check_output(pinned(LOAD_CORE, command), text=True)
         if not re.search(r" 0 failed, 0 errored", report):
@@ -138,8 +138,9 @@ def client_load(kind: str, address: str, tool: str, callers: int, arguments: str
 
 
 def require_no_failures(target: Server) -> None:
-    if "call failed" in (log := target.log.read_text()):
-        sys.exit(f"Some calls failed:\n{log[-2000:]}")
+    # A load generator cancels what is in flight when its time is up.
+    if failure := re.search(r'.*"call failed"(?!.*CANCELLED).*', target.log.read_text()):
+        sys.exit(f"Some calls failed:\n{failure[0]}")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
