@@ -10,7 +10,7 @@ GUEST = {"name": "a"}
 
 @pytest.fixture(scope="module")
 def hinted():
-    with Sidecar(Path(__file__).parent / "hinted") as sidecar:
+    with Sidecar(Path(__file__).parent / "hinted", "--breaker-failures", 0) as sidecar:
         yield sidecar
         assert "marker" not in sidecar.log
 

@@ -11,5 +11,5 @@ def faulty_folder():
 
 @pytest.fixture(scope="module")
 def faulty(faulty_folder):
-    with Sidecar(faulty_folder, "--worker-memory-mb", 200) as sidecar:
+    with Sidecar(faulty_folder, "--worker-memory-mb", 200, "--breaker-failures", 0) as sidecar:
         yield sidecar
