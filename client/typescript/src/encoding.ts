@@ -1,0 +1,76 @@
+/** Turns what callers have (objects, raw text, milliseconds, spans) into request fields. */
+
+import { randomUUID } from "node:crypto";
+import { create } from "@bufbuild/protobuf";
+import { context, isSpanContextValid, trace } from "@opentelemetry/api";
+import { type CallToolRequest, CallToolRequestSchema } from "./gen/toolcar/v1/service_pb.js";
+import type { CallOptions, Json, Settings } from "./types.js";
+
+const LONGEST_TIMEOUT_MS = 1e12;
+// Node 20 has no JSON.rawJSON, so a number travels through JSON.stringify as a marked string.
+const MARK = randomUUID();
+const MARKED = new RegExp(`"${MARK}([^"]*)"`, "g");
+
+export function callRequest(name: string, args: Json | undefined, options: CallOptions): CallToolRequest {
+  return create(CallToolRequestSchema, {
+    name: text(name),
+    argumentsJson: jsonText(args ?? "{}"),
+    callId: text(options.callId ?? ""),
+    ...settings(options),
+    ...traceContext(),
+  });
+}
+
+export function settings({ runId, timeoutMs, idempotencyKey, context }: Settings) {
+  for (const [key, value] of Object.entries(context ?? {})) exact(`context.${exact("A key", key)}`, value);
+  return {
+    runId: exact("runId", runId ?? ""),
+    timeout: timeoutMs === undefined ? undefined : duration(timeoutMs),
+    idempotencyKey: exact("idempotencyKey", idempotencyKey ?? ""),
+    context,
+  };
+}
+
+/** Spells out lone surrogates, which Protobuf cannot carry, for the sidecar to refuse. */
+export function text(raw: string): string {
+  if (raw.isWellFormed()) return raw;
+  // Without the space, a backslash just before would turn the escape into valid text.
+  return raw.replace(/\p{Surrogate}/gu, (lone) => ` \\u${lone.charCodeAt(0).toString(16)}`);
+}
+
+/** Refuses what `text` must not mend: a changed key or user id would be another one. */
+export function exact(name: string, value: string): string {
+  if (typeof value === "string" && value.isWellFormed()) return value;
+  throw new TypeError(`${name} must be a string of valid Unicode.`);
+}
+
+export function jsonText(value: Json): string {
+  return typeof value === "string" ? text(value) : JSON.stringify(value, plain).replace(MARKED, "$1");
+}
+
+/** The active OpenTelemetry span's W3C headers, if there is one. */
+export function traceContext(): Record<string, string> {
+  const span = trace.getSpanContext(context.active());
+  if (!span || !isSpanContextValid(span)) return {};
+  const flags = span.traceFlags.toString(16).padStart(2, "0");
+  const traceparent = `00-${span.traceId}-${span.spanId}-${flags}`;
+  const tracestate = span.traceState?.serialize();
+  return tracestate ? { traceparent, tracestate } : { traceparent };
+}
+
+/** Stands in for the values that JSON.stringify would refuse, empty or turn into null. */
+function plain(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  const original = this[key]; // `value` has been through toJSON.
+  if (typeof original === "bigint") return MARK + original;
+  if (typeof value === "number" && !Number.isFinite(value)) return MARK + value; // The sidecar refuses it.
+  if (original instanceof Uint8Array) return Buffer.from(original).toString("base64");
+  if (value instanceof Map) return Object.fromEntries(value);
+  return value instanceof Set ? [...value] : value;
+}
+
+function duration(ms: number) {
+  if (typeof ms !== "number" || Number.isNaN(ms)) throw new TypeError("timeoutMs must be a number.");
+  // Zero would read as unset, and give a caller with no time left the tool's whole timeout.
+  const micros = Math.max(Math.round(Math.min(ms, LONGEST_TIMEOUT_MS) * 1000), 1);
+  return { seconds: BigInt(Math.floor(micros / 1e6)), nanos: (micros % 1e6) * 1000 };
+}
