@@ -9,7 +9,7 @@ from toolcar.context.jobs import Jobs
 from toolcar.context.nodes import Node, compact
 from toolcar.context.shelf import Shelf
 from toolcar.context.shortening import envelope, fits, shorten
-from toolcar.core import log, tokens
+from toolcar.core import log, redaction, tokens
 from toolcar.core.call import Call, Proceed
 from toolcar.core.failure import Failure
 from toolcar.state.store import StoreUnavailable
@@ -54,8 +54,9 @@ class ResultBudget:
         if job.done():
             try:
                 return job.result()
-            except Failure as failure:
-                log.warning("a result was cut, not shortened", tool=call.tool.name, **failure.log)
+            except Exception as error:
+                why = error.log if isinstance(error, Failure) else redaction.describe(error)
+                log.warning("a result was cut, not shortened", **why | {"tool": call.tool.name})
         elif self._straggler and not self._straggler.done():
             job.cancel()
         else:

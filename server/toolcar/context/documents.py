@@ -38,8 +38,8 @@ class _Line(NamedTuple):
 def describe(content: bytes, title: str, handle: str) -> Outline:
     text = content.decode()
     size, (least, most) = tokens.count(text), _OUTLINE_TOKENS
-    lines = _headings(text)
-    outline = _write(lines if lines[1:] else _samples(text), min(max(size // 20, least), most))
+    lines = _with_samples(text, _headings(text))
+    outline = _write(lines, min(max(size // 20, least), most))
     name = f" {compact(title[:_TITLE_CHARACTERS])}" if title else ""
     prompt = (
         f"The document{name} ({len(text)} characters) is stored under the handle {handle}."
@@ -61,14 +61,18 @@ def _headings(text: str) -> list[_Line]:
     return lines
 
 
-def _samples(text: str) -> list[_Line]:
-    """The first words of evenly spaced lines."""
+def _with_samples(text: str, headings: list[_Line]) -> list[_Line]:
+    """Where a long stretch has no heading, the first words of a line stand in for one."""
     stride = max(len(text) // _SAMPLES, 4 * _LINE_CHARACTERS)
+    covered = {line.offset // stride + near for line in headings for near in (-1, 0, 1)}
+    level = min((line.level for line in headings), default=0) + 1
     starts = (
         at and (text.find("\n", at, at + stride // 2) + 1 or at)
         for at in range(0, len(text), stride)
+        if at // stride not in covered
     )
-    return [_Line(at, 1, text[at : at + 2 * _LINE_CHARACTERS]) for at in starts]
+    samples = [_Line(at, level, text[at : at + 2 * _LINE_CHARACTERS]) for at in starts]
+    return sorted(headings + samples)
 
 
 def _write(lines: list[_Line], budget: int) -> str:

@@ -39,8 +39,7 @@ class Reader:
     def tool(self, others: Sequence[Tool]) -> Tool:
         if clash := next((tool for tool in others if tool.name == handles.READ_RESULT), None):
             raise SetupError(
-                f"{clash.origin}: `{clash.name}` is the name of a built-in tool. Rename yours,"
-                " or serve with --no-handles."
+                f"{clash.origin}: `{clash.name}` is the name of a built-in tool. Rename yours."
             )
         least, most = _PAGE_TOKENS
         largest = max((tool.settings.max_result_tokens for tool in others), default=most)

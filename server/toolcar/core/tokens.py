@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 
+_ENCODING = "o200k_base"
+
 
 def count_each(texts: Sequence[str]) -> list[int]:
     import toktok  # It takes a quarter of a second and 60 MB, which most processes never need.
 
-    return list(toktok.batch_count(texts, "o200k_base", threads=1))
+    return list(toktok.batch_count(texts, _ENCODING, threads=1))
 
 
 def count(text: str) -> int:
-    return count_each([text])[0]
+    import toktok
+
+    # Cutting nothing off also counts, without the 40 µs that it takes to set up a batch.
+    return int(toktok.truncate(text, 2**31, _ENCODING)[1])

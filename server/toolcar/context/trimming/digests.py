@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from toolcar.context import handles
 from toolcar.context.nodes import Node, compact
@@ -12,24 +12,38 @@ from toolcar.context.trimming.pieces import Message, Piece
 from toolcar.context.trimming.values import Value
 from toolcar.core import tokens
 
-# A digest's values take a quarter of their result's tokens, within these bounds.
-_DIGEST_TOKENS = 30, 120
+# A digest's values take a third of their result's tokens, within these bounds.
+_DIGEST_TOKENS = 40, 150
+# A digest takes less than this share of its result, or is not made.
+_WORTHWHILE = 0.75
+_LEAST_RESULT_TOKENS = 60
 _OPENING_CHARACTERS = 100
 # What the user wrote, or the model has passed to a tool, is the most likely to be needed again.
 _TRUST = {"user": 2.0, "tool_calls": 2.0}
 # A note draws on this many pieces at the start of what it stands for, and at the end.
 _FIRST_PIECES, _LAST_PIECES = 10, 120
-# With this much room, a note names its values' fields and quotes the first request.
+# With this much room, a note names its values' fields and keeps a quarter for quotes.
 _ROOMY_TOKENS = 400
+_MOST_QUOTES = 16
 _VISIBLE_CHARACTERS = 20_000
 _SPEAKERS = {"tool_calls": "call", "tool_results": "result"}
+
+
+class Draft(NamedTuple):
+    text: str
+    tokens: int
+
+    @classmethod
+    def of(cls, text: str) -> "Draft":
+        return cls(text, tokens.count(text))
 
 
 class Digests:
     def __init__(self, key: bytes | None) -> None:
         """Without a key there are no handles."""
         self._key = key
-        self._find = cache(lambda piece: values.find(piece.text))
+        self._find = cache(lambda piece: values.find(piece.text, names=piece.part == "user"))
+        self._short: dict[Piece, Draft | None] = {}
         self.stored: dict[str, bytes] = {}
 
     @property
@@ -44,51 +58,65 @@ class Digests:
         self.stored[handle := handles.mint(self._key, data)] = data
         return draft.replace(handles.BLANK, handle, 1)
 
-    def of_result(self, result: Piece) -> str:
+    def short(self, result: Piece) -> Draft | None:
+        """Its digest, or None if that would save too little to be worth a fetch."""
+        if result.tokens < _LEAST_RESULT_TOKENS or _is_digest(result):
+            return None
+        if result not in self._short:
+            draft = Draft.of(self._of_result(result))
+            self._short[result] = draft if draft.tokens < result.tokens * _WORTHWHILE else None
+        return self._short[result]
+
+    def _of_result(self, result: Piece) -> str:
         """It depends on the result alone, and so stays the same as the conversation grows."""
         least, most = _DIGEST_TOKENS
         found, is_json = self._find(result)
-        chosen = _choose(found, min(max(result.tokens // 4, least), most), labelled=True)
         opening = "" if is_json else _opening(result.text, _OPENING_CHARACTERS)
-        chosen = {value: about for value, about in chosen.items() if value not in opening}
-        return self._draft(
-            "shortened", True, begins=opening, values=values.write(chosen, labelled=True)
-        )
+        if opening:
+            shown = set(values.WORD.findall(opening))
+            found = [each for each in found if each[2] not in shown]
+        listed = _listed(found, min(max(result.tokens // 3, least), most), labelled=True)
+        return self._draft("shortened", True, begins=opening, values=listed)
 
     def excerpt(self, result: Piece, room: int) -> str:
         return shorten(Node.parse(result.text.encode()), room, self.blank)
 
     def of_turns(self, dropped: Sequence[Message], visible: str, room: int) -> str:
         """At most `room` tokens, if that is enough for the bare note."""
-        pieces, roomy = _sampled(dropped), room >= _ROOMY_TOKENS
-        first = next((piece.text for piece in pieces if piece.part == "user"), "")
-        request = _opening(first, room // 2) if roomy else ""
-        found = self._gather(pieces, visible)
-        left = room - tokens.count(self._note(dropped, request, ""))
-        while True:
-            mentioned = values.write(_choose(found, left, labelled=roomy), labelled=roomy)
-            note = self._note(dropped, request, mentioned)
-            if (excess := tokens.count(note) - room) <= 0 or not (mentioned or request):
-                return note
-            left, request = left - excess, request if mentioned else ""
+        pieces, turns = _sampled(dropped), dropped[-1].turn + 1
+        said = [piece.text for piece in pieces if piece.part == "user"]
+        found, roomy = self._gather(pieces, visible), room >= _ROOMY_TOKENS
+        left = room - tokens.count(self.note(turns)) - roomy * room // 4
+        mentioned = _listed(found, left, labelled=roomy)
+        while (excess := tokens.count(self.note(turns, mentioned)) - room) > 0 and mentioned:
+            left -= excess
+            mentioned = _listed(found, left, labelled=roomy)
+        # The user's own words take the rest: first what began it all, then the latest.
+        note = self.note(turns, mentioned)
+        quotes: dict[int, str] = {}
+        for at in [0, *reversed(range(1, len(said)))][: min(len(said), _MOST_QUOTES)]:
+            more = quotes | {at: _opening(said[at], room // 2)}
+            longer = self.note(turns, mentioned, [more[each] for each in sorted(more)])
+            if tokens.count(longer) <= room:
+                note, quotes = longer, more
+        return note
 
     def squeeze(
         self, dropped: Sequence[Message], results: Sequence[Piece], visible: str, room: int
     ) -> list[str]:
         """A note if turns are dropped, then a digest of each result, in `room` tokens together."""
         holders = [_sampled(dropped)] * bool(dropped) + [[result] for result in results]
-        recent = [piece for pieces in holders for piece in pieces][-_FIRST_PIECES - _LAST_PIECES :]
-        home = {
-            v: at for at, pieces in enumerate(holders) for p in pieces for v in self._find(p)[0]
-        }
-        found = self._gather(recent, visible)
+        placed = [(at, piece) for at, pieces in enumerate(holders) for piece in pieces]
+        placed = placed[-_FIRST_PIECES - _LAST_PIECES :]
+        home = {value: at for at, piece in placed for _, _, value, _ in self._find(piece)[0]}
+        found = self._gather([piece for _, piece in placed], visible)
 
         def write(allowed: int) -> list[str]:
-            shares: list[dict[str, Value]] = [{} for _ in holders]
-            for value, about in _choose(found, allowed, labelled=False).items():
-                shares[home[value]][value] = about
+            shares: list[list[Value]] = [[] for _ in holders]
+            for each in values.choose(found, allowed, labelled=False):
+                shares[home[each[2]]].append(each)
             texts = [values.write(share, labelled=False) for share in shares]
-            note = [self._note(dropped, "", texts.pop(0))] if dropped else []
+            note = [self.note(dropped[-1].turn + 1, texts.pop(0))] if dropped else []
             return note + [self._draft("shortened", True, values=text) for text in texts]
 
         left = room - sum(tokens.count_each(write(0)))
@@ -99,31 +127,27 @@ class Digests:
     def bare(self) -> str:
         return self._draft("shortened", True)
 
-    def bare_note(self, turns: int) -> str:
-        return self._draft("earlier_turns_removed", turns)
+    def note(self, turns: int, mentioned: str = "", said: Sequence[str] = ()) -> str:
+        return self._draft("earlier_turns_removed", turns, user_said=said, values=mentioned)
 
-    def _note(self, dropped: Sequence[Message], request: str, mentioned: str) -> str:
-        turns = dropped[-1].turn + 1
-        return self._draft("earlier_turns_removed", turns, first_request=request, values=mentioned)
-
-    def _draft(self, kind: str, detail: Any, **texts: str) -> str:
+    def _draft(self, kind: str, detail: Any, **texts: Sequence[str]) -> str:
         fields = {kind: detail, "handle": self.blank, **texts}
         return compact({name: value for name, value in fields.items() if value})
 
-    def _gather(self, pieces: Sequence[Piece], visible: str) -> dict[str, Value]:
+    def _gather(self, pieces: Sequence[Piece], visible: str) -> list[Value]:
         """A value gains from each mention, and most from a late one. Visible ones are left out."""
         found: dict[str, Value] = {}
         for at, piece in enumerate(pieces, 1):
             weight = _TRUST.get(piece.part, 1.0) * (1 + at / len(pieces))
-            for value, (label, worth) in self._find(piece)[0].items():
-                earlier, before = found.get(value, ("", 0.0))
-                worth *= weight
-                found[value] = Value(earlier or label, max(worth, before) + min(worth, before) / 3)
-        shown = set(values.words(visible[-_VISIBLE_CHARACTERS:]))
-        return {value: about for value, about in found.items() if value not in shown}
+            for merit, cost, value, label in self._find(piece)[0]:
+                before, _, _, first_label = found.get(value, (0.0, 0, "", ""))
+                less, more = sorted((before, merit * weight))
+                found[value] = more + less / 3, cost, value, first_label or label
+        shown = set(values.WORD.findall(visible[-_VISIBLE_CHARACTERS:]))
+        return [each for value, each in found.items() if value not in shown]
 
 
-def is_digest(result: Piece) -> bool:
+def _is_digest(result: Piece) -> bool:
     """An earlier trim made it. A digest of that would only hide one handle behind another."""
     return result.text.startswith('{"shortened":true') and result.tokens < 2 * _DIGEST_TOKENS[1]
 
@@ -139,26 +163,8 @@ def transcript(dropped: Sequence[Message]) -> str:
     )
 
 
-def _choose(found: dict[str, Value], room: int, *, labelled: bool) -> dict[str, Value]:
-    """The values that are worth most for their tokens, in their own order."""
-    if room <= 0 or not found:
-        return {}
-    costs = tokens.count_each([f" {value}" for value in found])
-    ranked = sorted(
-        [
-            (-about.worth / cost**0.5, at, cost, about.label)
-            for at, (about, cost) in enumerate(zip(found.values(), costs, strict=True))
-        ]
-    )
-    chosen, labels = set(), {""}
-    for _, at, cost, label in ranked:
-        if labelled and label not in labels:
-            cost += 2 + len(label) // 6
-        if cost <= room:
-            room -= cost
-            chosen.add(at)
-            labels.add(label)
-    return {value: about for at, (value, about) in enumerate(found.items()) if at in chosen}
+def _listed(found: list[Value], room: int, *, labelled: bool) -> str:
+    return values.write(values.choose(found, room, labelled=labelled), labelled=labelled)
 
 
 def _sampled(dropped: Sequence[Message]) -> list[Piece]:

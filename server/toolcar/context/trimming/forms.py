@@ -35,11 +35,9 @@ def _read_openai(message: Json) -> Message:
     role = role_of(message, {**_OPENAI_ROLES, "tool": "tool", "function": "tool"})
     if role == "tool":
         return Message(role, result_pieces(message, "content", message.get("tool_call_id")))
-    pieces = []
-    for block in as_blocks(message.get("content")):
-        if block.get("type") in (None, "tool_use", "tool_result"):
-            raise Misshapen("has a content part of another provider")
-        pieces.append(content_piece(role, block))
+    pieces = _openai_content(role, message)
+    if len(message) == 2 and "content" in message:
+        return Message(role, pieces)
     calls = as_objects(message.get("tool_calls") or [], "tool_calls")
     if legacy := message.get("function_call"):
         calls = [*calls, {"function": legacy}]
@@ -56,10 +54,7 @@ def _read_responses(item: Json) -> Message:
     )
     if kind == "message" or "role" in item:
         role = role_of(item, _OPENAI_ROLES)
-        assert role != "tool"
-        return Message(
-            role, [content_piece(role, block) for block in as_blocks(item.get("content"))]
-        )
+        return Message(role, _openai_content(role, item))
     if kind in ("function_call", "custom_tool_call"):
         arguments = item.get("arguments", item.get("input"))
         return Message("assistant", [call_piece(item, arguments, item.get("call_id"))])
@@ -70,6 +65,14 @@ def _read_responses(item: Json) -> Message:
     if kind.endswith(("_output", "_response")):
         return Message("tool", [opaque_piece("tool_results", item)])
     return Message("assistant", [opaque_piece("assistant", item)])
+
+
+def _openai_content(role: Role, message: Json) -> list[Piece]:
+    blocks = as_blocks(message.get("content"))
+    for block in blocks:
+        if block.get("type") in (None, "tool_use", "tool_result"):
+            raise Misshapen("has a content part of another provider")
+    return [content_piece(role, block) for block in blocks]
 
 
 def _read_anthropic(message: Json) -> Message:

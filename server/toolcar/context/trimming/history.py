@@ -32,6 +32,8 @@ class History:
         counts = tokens.count_each([piece.name + piece.text for piece in pieces])
         for piece, count in zip(pieces, counts, strict=True):
             piece.tokens += count
+        for message in self.messages:
+            message.add_up()
 
     def strip_signed_thinking(self, before_turn: int) -> int:
         """Return how many messages had some."""
@@ -45,6 +47,7 @@ class History:
                     kind = {} if self._format == "bedrock" else {"type": "text"}
                     source["content"].insert(0, kind | {"text": _IN_PLACE_OF_THINKING})
                     message.pieces.append(Piece("assistant", _IN_PLACE_OF_THINKING, 1))
+                message.add_up()
         return stripped
 
     def drop(self, turns: int, note: str) -> None:
@@ -80,34 +83,40 @@ class History:
     def _divide(self) -> bool:
         """Number the turns, and return whether the last calls still await their results."""
         # Ids repeat, so a result belongs to a call that is still open.
-        unanswered: list[str] = []
-        turn, begun, called_at, answering = 0, False, -1, False
+        unanswered: Counter[str] = Counter()
+        turn, begun, called_at, answering, passed_over = 0, False, 0, False, False
         for at, message in enumerate(self.messages):
             linked = [piece for piece in message.pieces if piece.call_id is not None]
-            answers = [piece for piece in linked if piece.part == "tool_results"]
+            answers = bool(linked) and linked[0].part == "tool_results"
             goes_on = message.role == "user" or (message.role == "assistant" and answering)
-            if unanswered and goes_on and not answers and self._form.answers_at_once:
-                raise _refusal(f"Message {called_at} has a tool call without its result.")
+            passed_over = bool(unanswered) and (passed_over or (goes_on and not answers))
+            if passed_over and self._form.answers_at_once:
+                break
             if message.role == "user" and not answers and not unanswered:
                 turn, begun = turn + begun, True
-            message.turn, answering = turn, bool(answers)
+            message.turn, answering = turn, answers
             for piece in linked:
                 if piece.part == "tool_calls":
-                    unanswered.append(piece.call_id or "")
-                    called_at = at
+                    called_at = called_at if unanswered else at
+                    unanswered[piece.call_id or ""] += 1
                 # A Responses request may begin by answering the response that it continues.
                 elif not _close(unanswered, piece) and (begun or self._form.answers_at_once):
                     raise _refusal(f"Message {at} has a tool result without its call.")
+        if passed_over and unanswered:
+            raise _refusal(f"Message {called_at} has a tool call without its result.")
         return bool(unanswered)
 
 
-def _close(unanswered: list[str], result: Piece) -> bool:
+def _close(unanswered: Counter[str], result: Piece) -> bool:
     """Where either side has no id, they pair by position."""
-    for at, call_id in enumerate(unanswered):
-        if call_id == result.call_id or not call_id or not result.call_id:
-            del unanswered[at]
-            return True
-    return False
+    call_id = result.call_id or next(iter(unanswered), "")
+    call_id = call_id if call_id in unanswered else ""
+    if call_id not in unanswered:
+        return False
+    unanswered[call_id] -= 1
+    if not unanswered[call_id]:
+        del unanswered[call_id]
+    return True
 
 
 def _parse(messages_json: str) -> list[Any]:

@@ -32,10 +32,11 @@ class Message:
     role: Role
     pieces: list[Piece]
     turn: int = 0
+    # As of the last `add_up`.
+    tokens: int = 0
 
-    @property
-    def tokens(self) -> int:
-        return FRAMING_TOKENS + sum(piece.tokens for piece in self.pieces)
+    def add_up(self) -> None:
+        self.tokens = FRAMING_TOKENS + sum([piece.tokens for piece in self.pieces])
 
     @property
     def results(self) -> list[Piece]:

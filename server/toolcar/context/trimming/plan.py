@@ -73,8 +73,8 @@ class Plan:
 
     @property
     def _last_turns_overflow(self) -> bool:
-        old = self._old_turns
-        return self._whole - self._whole_before[old] + self.bare_note * bool(old) > self.room
+        old = self._whole_before[self._old_turns]
+        return self._whole - old + min(old, self.bare_note) > self.room
 
     def _add(self, message: Message) -> None:
         self._added += 1
@@ -101,12 +101,13 @@ class Plan:
             unseen = sum(result.tokens for result in self.results[self.seen :])
             if self._used > self.room and unseen > self.room / 2:
                 self._digest(len(self.results), low)
-        if self._used > self.room or self.dropped:
+        worth_dropping = self._whole_before[old] > self.bare_note
+        if worth_dropping and (self._used > self.room or self.dropped):
             self._drop(old, low)
-        if overflow and self.dropped == old and (self._used > self.room or self.bared):
+        if overflow and (self._used > self.room or self.bared):
             while self.bared < min(self.digested, len(self.results) - _LATEST) and self._used > low:
                 self._move(self.bared, self.digested, self.bared + 1)
-        if overflow and self._kept + self.bare_note * bool(old) > self.room:
+        if overflow and self._kept + self.bare_note * bool(self.dropped) > self.room:
             self._digest(len(self.results), low)
 
     def _drop(self, limit: int, target: float) -> None:

@@ -1,11 +1,10 @@
 """Carries out a plan, and says what it did."""
 
+import gc
 from collections.abc import Sequence
-from functools import cache
-from typing import NamedTuple
 
 from toolcar.context import handles
-from toolcar.context.trimming.digests import Digests, is_digest, transcript
+from toolcar.context.trimming.digests import Digests, Draft, transcript
 from toolcar.context.trimming.history import History
 from toolcar.context.trimming.pieces import FRAMING_TOKENS, Message, Piece, Trimmed, TrimRequest
 from toolcar.context.trimming.plan import Plan
@@ -15,8 +14,6 @@ DEFAULT_KEPT_TURNS = 2
 _LONG_SYSTEM_TOKENS = 800
 # With less room than this, the start of a result says less than its digest.
 _LEAST_EXCERPT_TOKENS = 300
-# A digest takes less than this share of its result, or is not made.
-_WORTHWHILE = 0.75
 # What a note needs besides its text: its own message, and the one that acknowledges it.
 _CARRIAGE = 2 * FRAMING_TOKENS + 1
 
@@ -36,17 +33,18 @@ _KEPT = "The last turn's signed thinking follows an edit. Models that check the 
 _AWAITING = "The last tool calls have no results yet. Add them before the model is asked again."
 
 
-class _Draft(NamedTuple):
-    text: str
-    tokens: int
-
-    @classmethod
-    def of(cls, text: str) -> "_Draft":
-        return cls(text, tokens.count(text))
-
-
 def trim(request: TrimRequest, key: bytes | None) -> Trimmed:
     """Without a key, what is left out gets no handle. Raises Failure for a broken history."""
+    # A long history is many objects that all live to the end, and collecting among them would
+    # make the time grow faster than the history.
+    gc.disable()
+    try:
+        return _trim(request, key)
+    finally:
+        gc.enable()
+
+
+def _trim(request: TrimRequest, key: bytes | None) -> Trimmed:
     history, system = History(request.format, request.messages_json), tokens.count(request.system)
 
     def by_part() -> dict[str, int]:
@@ -78,11 +76,10 @@ class _Trimmer:
         self._digests = digests
         self._report = report
         self._keep = request.keep_last_turns or DEFAULT_KEPT_TURNS
-        self._digest = cache(self._make_digest)
-        self._bare = _Draft.of(digests.bare())
+        self._bare = Draft.of(digests.bare())
         # What is to take the place of results, and of the dropped messages.
-        self._drafts: dict[Piece, _Draft] = {}
-        self._note = _Draft("", 0)
+        self._drafts: dict[Piece, Draft] = {}
+        self._note = Draft("", 0)
         self._dropped: list[Message] = []
 
     def run(self) -> None:
@@ -107,7 +104,7 @@ class _Trimmer:
         messages = self._history.messages
         if self._spare() >= 0:
             return
-        bare_note = tokens.count(self._digests.bare_note(self._history.turns)) + _CARRIAGE
+        bare_note = tokens.count(self._digests.note(self._history.turns)) + _CARRIAGE
         plan = Plan(self._room, self._keep, self._digest_tokens, self._bare.tokens, bare_note)
         if messages:
             plan.play(messages)
@@ -123,25 +120,27 @@ class _Trimmer:
             kept = (m for m in messages[: plan.noted_at] if m.turn >= plan.dropped)
             visible = " ".join(p.text for m in kept for p in m.pieces if not p.replace)
             note = self._digests.of_turns(self._dropped, visible, plan.note_tokens - _CARRIAGE)
-            self._note = _Draft.of(note)
+            self._note = Draft.of(note)
         if self._spare() < 0:
             self._squeeze(plan.results[first : plan.digested])
         else:
             self._show_more(plan.results[max(first, plan.seen) : plan.digested])
 
     def _shorten(self, results: Sequence[Piece]) -> None:
-        self._drafts |= {result: draft for result in results if (draft := self._digest(result))}
+        self._drafts |= {
+            result: draft for result in results if (draft := self._digests.short(result))
+        }
 
     def _squeeze(self, results: Sequence[Piece]) -> None:
         """The note and the digests share what the last turns leave, if that makes them fit."""
         results = [result for result in results if result.tokens > self._bare.tokens]
         earlier = self._drafts.copy(), self._note
-        self._drafts |= dict.fromkeys(results, _Draft("", 0))
-        self._note = _Draft("", 0)
+        self._drafts |= dict.fromkeys(results, Draft("", 0))
+        self._note = Draft("", 0)
         room, gone = self._spare(), set(self._dropped)
         kept = (piece for m in self._history.messages if m not in gone for piece in m.pieces)
         visible = " ".join(p.text for p in kept if p not in self._drafts and p.part != "system")
-        drafts = list(map(_Draft.of, self._digests.squeeze(self._dropped, results, visible, room)))
+        drafts = list(map(Draft.of, self._digests.squeeze(self._dropped, results, visible, room)))
         if self._dropped:
             self._note = drafts.pop(0)
         self._drafts |= zip(results, drafts, strict=True)
@@ -149,6 +148,8 @@ class _Trimmer:
             # Nothing is gained by giving up the values as well.
             self._drafts, self._note = earlier
             self._explain(self._request.max_tokens - spare)
+            if self._note.tokens + _CARRIAGE >= sum(message.tokens for message in self._dropped):
+                self._dropped = []
 
     def _show_more(self, unseen: Sequence[Piece]) -> None:
         """The model is about to read these results for the first time, so they get what is left."""
@@ -160,7 +161,7 @@ class _Trimmer:
             if result.tokens <= room:
                 del self._drafts[result]
             elif room >= _LEAST_EXCERPT_TOKENS:
-                self._drafts[result] = _Draft.of(self._digests.excerpt(result, room))
+                self._drafts[result] = Draft.of(self._digests.excerpt(result, room))
             spare -= self._drafts.get(result, result).tokens - before
 
     def _explain(self, least: int) -> None:
@@ -190,13 +191,5 @@ class _Trimmer:
             self._history.drop(report.dropped_turns, note)
         report.digested_results, report.to_store = len(self._drafts), self._digests.stored
 
-    def _make_digest(self, result: Piece) -> _Draft | None:
-        """None if it would save too little to be worth a fetch."""
-        worthwhile = result.tokens * _WORTHWHILE
-        if worthwhile <= self._bare.tokens or is_digest(result):
-            return None
-        draft = _Draft.of(self._digests.of_result(result))
-        return draft if draft.tokens < worthwhile else None
-
     def _digest_tokens(self, result: Piece) -> int:
-        return (self._digest(result) or result).tokens
+        return (self._digests.short(result) or result).tokens

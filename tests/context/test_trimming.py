@@ -1,0 +1,217 @@
+import itertools
+import json
+
+import histories
+import pytest
+from histories import FORMATS, judge, order, shopping, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import harness
+from toolcar.context import handles
+from toolcar.context.trimming.pieces import TrimRequest
+from toolcar.context.trimming.trimmer import trim
+from toolcar.core.failure import Failure
+
+
+def run(format, messages, max_tokens=0, keep=0, **options):
+    trimmed = trim(TrimRequest(format, json.dumps(messages), max_tokens, keep, **options), b"key")
+    return json.loads(trimmed.messages_json), trimmed
+
+
+def size(format, messages):
+    return run(format, messages, 2**31)[1].report()["tokens_before"]
+
+
+said = st.builds(str.__mul__, st.text(min_size=1, max_size=20), st.sampled_from([1, 1, 30]))
+results = st.one_of(
+    said,
+    st.builds(order, st.integers(0, 99), st.integers(0, 60)),
+    st.sampled_from(["", "[" * 900, json.dumps(["\ud83d cut"] * 300), "NaN " * 400]),
+)
+steps = st.lists(st.lists(results, min_size=1, max_size=3), max_size=3)
+conversations = st.builds(
+    lambda earlier, last: [*earlier, last],
+    st.lists(st.tuples(said, steps, said), max_size=7),
+    st.tuples(said, steps, st.none() | said),
+)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@settings(derandomize=True, deadline=None, max_examples=150, database=None)
+@given(conversations, st.floats(0, 1.1), st.integers(1, 3), st.booleans())
+def test_any_history_stays_valid_at_any_budget(format, turns, share, keep, thinking):
+    messages = write(format, turns, thinking=thinking)
+    budget = int(size(format, messages) * share**2)
+    kept, trimmed = run(format, messages, budget, keep)
+    report, after = trimmed.report(), judge(format, kept)
+
+    assert report["tokens_after"] == size(format, kept) <= report["tokens_before"]
+    assert trimmed.fits == (not budget or report["tokens_after"] <= budget)
+    assert trimmed.fits or "cannot fit" in trimmed.warnings[0]
+    assert trimmed.dropped_turns <= max(len(turns) - keep, 0)
+    assert run(format, messages, budget, keep)[1] == trimmed
+    assert set(handles.find_all(trimmed.messages_json)) == set(trimmed.to_store)
+
+    before = judge(format, messages)
+    gone = len(before) - len(after)
+    for whole, shown in zip(before[gone:], after, strict=True):
+        assert shown == whole or trimmed.to_store[json.loads(shown)["handle"]].decode() == whole
+    if trimmed.dropped_turns:
+        stored = json.loads(trimmed.to_store[handles.find_all(json.dumps(kept[0]))[0]])
+        assert [each["result"] for each in stored if "result" in each] == [
+            *filter(None, before[:gone])
+        ]
+    if format in ("anthropic", "bedrock"):
+        assert kept == messages or "c2ln" not in trimmed.messages_json
+    elif format == "gemini" and thinking:
+        assert trimmed.messages_json.count("c2ln") == sum(
+            len(t[1]) for t in turns[trimmed.dropped_turns :]
+        )
+    last = write(
+        format, turns[-keep:], thinking=thinking and format not in ("anthropic", "bedrock")
+    )
+    if kept != messages and (not budget or size(format, last) + 40 <= budget):
+        assert kept[-len(last) :] == last
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_results_give_way_before_turns_do(format):
+    messages = write(format, shopping(10))
+    whole = size(format, messages)
+    assert run(format, messages, whole)[0] == messages
+
+    kept, trimmed = run(format, messages, whole * 2 // 3)
+    assert (len(kept), trimmed.dropped_turns) == (len(messages), 0)
+    assert "order_id: ORD-00000" in judge(format, kept)[0]
+
+    kept, trimmed = run(format, messages, whole // 3)
+    assert trimmed.fits and trimmed.dropped_turns
+    assert f"ORD-{trimmed.dropped_turns - 1:05}" in json.dumps(kept[0])
+
+
+def test_no_turn_is_dropped_while_digests_are_enough():
+    messages = write("openai", shopping(12))
+    _, digested = run("openai", messages)
+    assert digested.digested_results == 10
+    enough = digested.report()["tokens_after"]
+    assert run("openai", messages, enough)[1].dropped_turns == 0
+    assert run("openai", messages, enough - 1)[1].dropped_turns > 0
+
+
+@pytest.mark.parametrize("turns", [shopping(100), shopping(1, steps=100)], ids=["chat", "one task"])
+def test_the_prefix_changes_rarely_as_a_conversation_grows(turns):
+    messages = write("openai", turns)
+    asked_at = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
+    outputs = [run("openai", messages[:at], 10_000) for at in asked_at]
+    assert all(trimmed.fits for _, trimmed in outputs)
+    pairs = itertools.pairwise(kept for kept, _ in outputs)
+    assert sum(new[: len(old)] != old for old, new in pairs) < len(asked_at) / 5
+
+
+def test_system_messages_stay_and_a_long_one_is_warned_of():
+    first = {"role": "system", "content": "Follow the policy. " * 300}
+    later = {"role": "developer", "content": "Answer in French."}
+    messages = [first, *write("openai", shopping(2)), later, *write("openai", shopping(10))]
+    kept, trimmed = run("openai", messages, 2300)
+    assert kept[:2] == [first, later] and trimmed.fits and trimmed.dropped_turns > 2
+    assert trimmed.parts_after["system"] == trimmed.parts_before["system"] > 800
+    assert "system prompt takes" in trimmed.warnings[0]
+
+
+def test_an_unfit_history_names_the_budget_that_would_do():
+    messages = write("anthropic", shopping(6))
+    _, trimmed = run("anthropic", messages, 120, system="Be brief. " * 30)
+    assert not trimmed.fits
+    needed = int(trimmed.warnings[0].split("It needs ")[1].split(":")[0])
+    assert run("anthropic", messages, needed, system="Be brief. " * 30)[1].fits
+
+
+def test_a_huge_new_result_is_shown_in_part_and_costs_no_turn():
+    messages = write("openai", [*shopping(3), ("And the big one?", [[order(7, 900)]], None)])
+    kept, trimmed = run("openai", messages, 3000)
+    shown = json.loads(kept[-1]["content"])
+    assert trimmed.fits and not trimmed.dropped_turns
+    assert shown["partial"]["lines"][:20] == json.loads(order(7, 900))["lines"][:20]
+
+
+def test_the_note_keeps_the_users_words_and_a_documents_handle():
+    handle = "d_" + "7" * 24
+    turns = [(f"Never ship by air. The policy is {handle}.", [], "Noted."), *shopping(40)]
+    note = json.loads(run("openai", write("openai", turns), 2500)[0][0]["content"])
+    assert note["user_said"][0].startswith("Never ship by air.")
+    assert handle in note["values"]
+
+
+@pytest.mark.parametrize("format", ["anthropic", "bedrock"])
+def test_the_last_turns_thinking_can_be_kept(format):
+    messages = write(format, [*shopping(6), ("More?", [[order(1)]], None)], thinking=True)
+    assert "keep_last_thinking" in run(format, messages, 1500)[1].warnings[0]
+    kept, trimmed = run(format, messages, 1500, keep_last_thinking=True)
+    assert kept[-3:] == messages[-3:] and trimmed.messages_json.count("c2ln") == 1
+
+
+def test_pictures_cache_marks_and_exact_numbers_pass_through():
+    messages = write("anthropic", shopping(4))
+    picture = {"type": "image", "source": {"type": "base64", "data": "A" * 400_000}}
+    mark = {"cache_control": {"type": "ephemeral"}}
+    messages[2]["content"][0]["content"] = [{"type": "text", "text": order(0), **mark}, picture]
+    number = "123456789012345678901234567890.10"
+    text = json.dumps(messages).replace('"input": {}', f'"input": {{"n": {number}}}')
+    trimmed = trim(TrimRequest("anthropic", text), b"key")
+    digest, same = json.loads(trimmed.messages_json)[2]["content"][0]["content"]
+    assert same == picture and digest.items() >= mark.items() and "handle" in digest["text"]
+    assert trimmed.messages_json.count(number) == 4
+    assert trimmed.report()["tokens_before"] < 3000
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_history_that_is_broken_already_is_refused(format):
+    messages = write(format, shopping(2))
+    for missing, problem in (1, "result without its call"), (2, "call without its result"):
+        with pytest.raises(Failure) as refused:
+            run(format, messages[:missing] + messages[missing + 1 :], 100)
+        assert problem in refused.value.message
+    assert "no results yet" in run(format, messages[:2], 100)[1].warnings[0]
+
+
+@pytest.mark.parametrize(("written", "named"), list(itertools.permutations(histories.FORMATS, 2)))
+def test_another_providers_history_is_refused(written, named):
+    with pytest.raises(Failure) as refused:
+        run(named, write(written, shopping(2)), 100)
+    assert "format" in refused.value.message
+
+
+keys = st.sampled_from(
+    "role type content text parts tool_calls function toolUse toolResult functionCall json"  # noqa: SIM905
+    " functionResponse response reasoningContent reasoningText output signature".split()
+)
+leaves = st.sampled_from(
+    ["user", "assistant", "tool", "tool_use", "tool_result", "thinking", 1, None]
+)
+junk = st.recursive(
+    leaves, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=3)
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=400, database=None)
+@given(st.sampled_from(FORMATS), leaves, junk, st.dictionaries(keys, junk, max_size=2))
+def test_misshapen_messages_are_refused_or_passed_on(format, role, block, rest):
+    message = {"role": role, "content": [block], "parts": [block]} | rest
+    try:
+        assert run(format, [message], 1)[0]
+    except Failure as failure:
+        assert failure.message.startswith("Message 0")
+
+
+def test_recorded_requests_of_each_provider_can_be_trimmed():
+    for path in sorted(harness.shared_data("provider-wire").glob("*/request-*.json")):
+        body, format = json.loads(path.read_text()), path.parent.name.removesuffix("-chat")
+        messages = body.get("messages") or body.get("contents") or body["input"]
+        assert run(format, messages, 100_000)[0] == messages
+        repeated = [
+            message for message in messages if message.get("role") not in ("system", "developer")
+        ] * 60
+        kept, trimmed = run(format, repeated, size(format, messages) * 4)
+        assert trimmed.fits and trimmed.dropped_turns
+        assert size(format, kept) == trimmed.report()["tokens_after"]
