@@ -1,8 +1,9 @@
 PYTHON ?= python3
-BIN := .venv/bin
 LISTEN ?= 127.0.0.1:50051
+BIN := .venv/bin
+TS := client/typescript
 
-.PHONY: run demo test lint generate bench
+.PHONY: run demo test lint generate bench soak
 
 run: .venv/installed
 	$(BIN)/toolcar serve examples/quickstart --listen $(LISTEN)
@@ -13,26 +14,34 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest $(PYTEST_ARGS)
 
-lint: .venv/installed-dev
+lint: .venv/installed-dev $(TS)/node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint
+	cd client/go && go vet ./... && test -z "$$(gofmt -l .)"
+	cd examples/go-tool && go vet ./...
+	cd $(TS) && npm run --silent build
 
-generate: .venv/installed-dev
+generate: .venv/installed-dev $(TS)/node_modules/.package-lock.json
 	$(BIN)/python -m grpc_tools.protoc -Iprotos --python_out=server --pyi_out=server protos/toolcar/v1/*.proto
+	$(BIN)/buf generate
 
-bench: .venv/installed-dev
-	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks $(PARTS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable .
+	@echo "Setting up .venv; this takes about a minute."
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[dev]'
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch $@ .venv/installed
+
+$(TS)/node_modules/.package-lock.json: $(TS)/package-lock.json
+	cd $(TS) && npm ci --no-audit --no-fund

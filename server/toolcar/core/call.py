@@ -98,6 +98,11 @@ class Call:
     def remaining(self) -> float:
         return self.deadline - time.monotonic()
 
+    def look_up(self, source: str) -> Any:
+        """The value of a hidden field's source, such as "claims.sub"; None if it is absent."""
+        origin, _, key = source.partition(".")
+        return (self.context if origin == "context" else self.caller.claims).get(key)
+
     def cancel(self) -> None:
         """The caller has gone. A started call with side effects runs on to its deadline."""
         if self.started is None or self.tool.side_effect_free:

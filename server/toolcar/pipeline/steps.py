@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, cast
 
-import jiter
-
 from toolcar.core import redaction
 from toolcar.core.call import Call, Proceed
 from toolcar.core.codes import NOT_STARTED, UNKNOWN, ErrorCode
@@ -15,6 +13,7 @@ from toolcar.core.settings import Limits
 from toolcar.core.tool import Contract, NotQuick, ReadOptions, Repair, TypedContract
 from toolcar.pipeline.catalog import Catalog
 from toolcar.pipeline.pacing import MEDIUM_BYTES, SMALL_BYTES, Pacer
+from toolcar.providers import with_real_keys
 
 
 async def contain(call: Call, proceed: Proceed) -> bytes:
@@ -89,7 +88,7 @@ class Read:
 
     async def _read(self, call: Call) -> tuple[bytes, list[Repair]]:
         contract, size = call.tool.contract, len(call.arguments)
-        hidden = {name: _look_up(call, source) for name, source in contract.hidden.items()}
+        hidden = {name: call.look_up(source) for name, source in contract.hidden.items()}
         options = self._options[call.tool.settings.idempotency_level]
         job = _read, contract, call.arguments, self._catalog().key_aliases(call.tool), hidden
         if SMALL_BYTES < size <= MEDIUM_BYTES and not contract.costly:
@@ -136,11 +135,6 @@ class Execute:
         return result
 
 
-def _look_up(call: Call, source: str) -> Any:
-    origin, _, key = source.partition(".")
-    return (call.context if origin == "context" else call.caller.claims).get(key)
-
-
 def _read(
     contract: Contract,
     arguments: str | bytes,
@@ -149,17 +143,5 @@ def _read(
     options: ReadOptions,
 ) -> tuple[bytes, list[Repair]]:
     if key_aliases and isinstance(arguments, str):
-        arguments = _with_real_keys(arguments, key_aliases)
+        arguments = with_real_keys(arguments, key_aliases)
     return contract.read(arguments, hidden, options)
-
-
-def _with_real_keys(text: str, aliases: Mapping[str, str]) -> str:
-    """Undo the renaming that an export did. The providers that need it send well-formed JSON."""
-    try:
-        value = jiter.from_json(
-            text.encode(), catch_duplicate_keys=True, float_mode="lossless-float"
-        )
-        renamed = {aliases.get(key, key): item for key, item in value.items()}
-    except (ValueError, AttributeError):
-        return text
-    return jiter.to_json(renamed).decode() if len(renamed) == len(value) else text

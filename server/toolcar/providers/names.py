@@ -3,7 +3,9 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+import jiter
 
 from toolcar.core.schema import Schema
 from toolcar.providers.schemas.simplify import simplify
@@ -32,6 +34,18 @@ def with_property_aliases(simple: Schema) -> Schema:
     if "required" in simple:
         result["required"] = [keys.get(key, key) for key in simple["required"]]
     return result
+
+
+def with_real_keys(text: str, aliases: Mapping[str, str]) -> str:
+    """Undo the renaming that an export did. The providers that need it send well-formed JSON."""
+    try:
+        value = jiter.from_json(
+            text.encode(), catch_duplicate_keys=True, float_mode="lossless-float"
+        )
+        renamed = {aliases.get(key, key): item for key, item in value.items()}
+    except (ValueError, AttributeError):
+        return text
+    return jiter.to_json(renamed).decode() if len(renamed) == len(value) else text
 
 
 def _stand_ins(names: Iterable[str], valid: re.Pattern[str]) -> dict[str, str]:
