@@ -46,6 +46,7 @@ type ledger struct {
 	sent    map[uint64]*job
 	cancels []uint64
 	lastID  uint64
+	woken   int  // Callers that have had an answer since the last frame was taken.
 	retired bool // It takes no new jobs, and hangs up when it has none.
 }
 
@@ -56,6 +57,14 @@ func (l *ledger) add(j *job) bool {
 		j.place = l.waiting.PushBack(j)
 	}
 	return !l.retired
+}
+
+// demand returns how many jobs wait, and whether a caller that was just answered has yet to call
+// again. A lone caller is so never kept waiting.
+func (l *ledger) demand() (waiting int, moreLikely bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.waiting.Len(), l.waiting.Len() < min(l.woken, maxFrameCalls)
 }
 
 // take returns the next frame, or nil if there is nothing to say.
@@ -79,7 +88,7 @@ func (l *ledger) take() *pb.StreamCallsRequest {
 		return nil
 	}
 	frame := &pb.StreamCallsRequest{Calls: calls, Cancel: l.cancels}
-	l.cancels = nil
+	l.cancels, l.woken = nil, 0
 	return frame
 }
 
@@ -93,6 +102,7 @@ func (l *ledger) receive(frame *pb.StreamCallsResponse) {
 	for _, result := range frame.Results {
 		if j := l.sent[result.Id]; j != nil {
 			delete(l.sent, result.Id)
+			l.woken++
 			j.replies <- reply{response: result.Response}
 		}
 	}

@@ -10,8 +10,13 @@ import (
 	pb "example.com/toolcar/client/go/toolcarv1"
 )
 
-// The pause between a stream that could not be opened and the next try.
-const retryPause = 50 * time.Millisecond
+const (
+	// The pause between a stream that could not be opened and the next try.
+	retryPause = 50 * time.Millisecond
+	// A frame leaves when no call has joined it for gatherLull, or after gatherLimit.
+	gatherLull  = 50 * time.Microsecond
+	gatherLimit = 300 * time.Microsecond
+)
 
 type stream struct {
 	ledger
@@ -65,12 +70,27 @@ func (s *stream) write(ctx context.Context, rpc pb.ToolService_StreamCallsClient
 			return
 		case <-s.bell:
 		}
-		// The sidecar pays by the frame, so let callers that are about to call join this one.
+		s.gather()
+		// If more is left than a frame holds, the bell has been rung again.
+		if frame := s.take(); frame != nil && rpc.Send(frame) != nil {
+			return // The reader learns why.
+		}
+	}
+}
+
+// gather lets callers that are about to call join the next frame, since a frame costs the sidecar
+// several times what a call does. It yields instead of sleeping, which would take a millisecond.
+func (s *stream) gather() {
+	began := time.Now()
+	grew, most := began, 0
+	for time.Since(grew) < gatherLull && time.Since(began) < gatherLimit {
 		runtime.Gosched()
-		for frame := s.take(); frame != nil; frame = s.take() {
-			if rpc.Send(frame) != nil {
-				return // The reader learns why.
-			}
+		waiting, moreLikely := s.demand()
+		if !moreLikely {
+			return
+		}
+		if waiting > most {
+			grew, most = time.Now(), waiting
 		}
 	}
 }
