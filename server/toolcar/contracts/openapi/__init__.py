@@ -1,0 +1,1 @@
+"""Reads the operations of an OpenAPI 3.0 or 3.1 spec as contracts."""

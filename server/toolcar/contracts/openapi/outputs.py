@@ -1,0 +1,119 @@
+"""Finds what an operation answers with, and so what may reach the model."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from toolcar.contracts.openapi.operations import Operation
+from toolcar.contracts.openapi.plans import ReplyPlan, bare_type, is_json
+from toolcar.contracts.openapi.schemas import ResponseRewriter, types_of
+from toolcar.contracts.openapi.spec import Node, Spec, Unsupported
+from toolcar.core.schema import Schema
+from toolcar.shaping.allowlist import fields_schema
+
+_BRANCHES = ("allOf", "anyOf", "oneOf")
+# In some specs every response leads to most of the others. Such a schema is of no use to a
+# reader, and compiling it for each operation would take minutes.
+_MAX_EXPORTED_DEFINITIONS = 24
+# What a reply without a body gives, or one of which nothing is declared.
+_STATUS = {"http_status": {"additionalProperties": False}}
+
+
+class UnknownField(Exception):
+    def __init__(self, name: str, known: Sequence[str]) -> None:
+        self.name, self.known = name, known
+
+
+def read_outputs(
+    operation: Operation, rewriter: ResponseRewriter, output_fields: Sequence[str] | None
+) -> tuple[Schema, ReplyPlan]:
+    """The tool's output schema, which promises only what is checked, and how to read a reply."""
+    offers = list(_offers(operation, rewriter.spec))
+    json_types = [media_type for media_type, _ in offers if is_json(media_type)]
+    schemas = [
+        schema for media_type, schema in offers if is_json(media_type) and schema is not None
+    ]
+    declared = {"anyOf": schemas} if len(schemas) > 1 else schemas[0] if schemas else None
+    parts = rewriter.parts(declared, _BRANCHES)
+    types = {name for part in parts for name in _types(part)}
+    accept = ", ".join(dict.fromkeys(t for t in json_types if "*" not in t)) or "application/json"
+
+    if output_fields is not None:
+        allowlist = fields_schema(output_fields) or {"properties": {}}
+        _check_fields(allowlist, [declared], rewriter)
+        return _exported(allowlist, types, accept, allowlist, records_only=True)
+    if declared is not None:
+        allowlist = rewriter.rewrite(declared)
+        allowlist = rewriter.standalone(allowlist if isinstance(allowlist, dict) else {})
+        shown = allowlist
+        if len(allowlist.get("$defs", ())) > _MAX_EXPORTED_DEFINITIONS:
+            names = [name for part in parts for name in part.get("properties") or ()]
+            shown = {"properties": {name: {} for name in names}} if types == {"object"} else {}
+        return _exported(shown, types, accept, allowlist, records_only=False)
+
+    texts = [bare_type(t) for t, schema in offers if _is_text(t, schema, rewriter)]
+    if texts and not json_types:
+        schema = {"type": ["string", "object"], "properties": _STATUS}
+        return schema, ReplyPlan(", ".join(texts), None, (), frozenset(texts))
+    if offers and not json_types and operation.method == "GET":
+        raise Unsupported(f"it answers only with: {', '.join(dict(offers))}")
+    schema = {"type": "object", "properties": _STATUS | {"note": {"type": "string"}}}
+    return schema, ReplyPlan(accept if json_types else "*/*", None, (), frozenset())
+
+
+def _exported(
+    shown: Schema, types: set[str], accept: str, allowlist: Schema, *, records_only: bool
+) -> tuple[Schema, ReplyPlan]:
+    kinds: tuple[type, ...] = ()
+    if types == {"object"}:
+        shown, kinds = {**shown, "type": "object"}, (dict,)
+    elif types == {"array"} or (records_only and "items" in allowlist):
+        kinds = (list,)
+    elif records_only or types == {"object", "array"}:
+        kinds = dict, list
+    if "properties" in shown or "additionalProperties" in shown:
+        shown = {**shown, "properties": _STATUS | shown.get("properties", {})}
+    # Many APIs that promise a JSON string send it without its quotes.
+    bare = ["text/plain", "application/json"] if types == {"string"} and not records_only else []
+    return shown, ReplyPlan(accept, allowlist, kinds, frozenset(bare))
+
+
+def _offers(operation: Operation, spec: Spec) -> Iterator[tuple[str, Any]]:
+    responses = operation.node.get("responses") or {}
+    # Beside a success, `default` describes the errors.
+    for status in [s for s in responses if s.startswith("2")] or responses.keys() & {"default"}:
+        content = spec.resolve(responses[status] or {}).get("content") or {}
+        yield from ((name, (media or {}).get("schema")) for name, media in content.items())
+
+
+def _types(part: Node) -> set[str]:
+    implied = {"object"} if "properties" in part else {"array"} if "items" in part else set()
+    return (types_of(part) or implied) - {"null"}
+
+
+def _is_text(media_type: str, schema: Any, rewriter: ResponseRewriter) -> bool:
+    """Whether the text is the result. No allowlist can be applied to a record in XML or CSV."""
+    bare = bare_type(media_type)
+    textual = bare.startswith("text/") or bare.endswith(("xml", "yaml"))
+    structured = any(_types(part) & {"object", "array"} for part in rewriter.parts(schema))
+    return textual and not structured and bare != "text/event-stream"
+
+
+def _check_fields(wanted: Schema, nodes: list[Any], rewriter: ResponseRewriter) -> None:
+    """Raise UnknownField for a step that the spec rules out. Where it is silent, any will do."""
+    parts = [part for node in nodes for part in rewriter.parts(node, _BRANCHES)]
+    types = {name for part in parts for name in _types(part)}
+    items = [part.get("items", {}) for part in parts if "array" in _types(part)]
+    if "items" in wanted:
+        if types and not items:
+            raise UnknownField("[]", [name for p in parts for name in p.get("properties") or ()])
+        _check_fields(wanted["items"], items, rewriter)
+    # A field of a list is that field of each of its items.
+    parts += [part for node in items for part in rewriter.parts(node, _BRANCHES)]
+    known = [name for part in parts for name in part.get("properties") or ()]
+    others = [part["additionalProperties"] for part in parts if part.get("additionalProperties")]
+    silent = others or (not known and (not types or types & {"object", "array"}))
+    for name, below in wanted.get("properties", {}).items():
+        if name not in known and not silent:
+            raise UnknownField(name, known)
+        fields = [p["properties"][name] for p in parts if name in (p.get("properties") or ())]
+        _check_fields(below, fields or others, rewriter)

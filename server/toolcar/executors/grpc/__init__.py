@@ -1,0 +1,1 @@
+"""Runs a tool on a gRPC server that implements its contract."""

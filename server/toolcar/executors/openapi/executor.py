@@ -1,0 +1,30 @@
+"""Sends one call to an operation."""
+
+import asyncio
+from dataclasses import dataclass
+
+from toolcar.contracts.openapi.plans import RequestPlan
+from toolcar.core.call import Call, Offload
+from toolcar.executors.grpc.remote import convert, wait_for_upstream
+from toolcar.executors.openapi.api import Api
+from toolcar.executors.openapi.replies import ReplyReader
+from toolcar.executors.openapi.requests import write_request
+
+
+@dataclass(frozen=True)
+class OpenApiExecutor:
+    api: Api
+    plan: RequestPlan
+    accept: str
+    reader: ReplyReader
+    offload: Offload
+
+    async def __call__(self, call: Call) -> bytes:
+        arguments = call.valid_arguments or b"{}"
+        # Escaping costs more for each byte than parsing does.
+        request = await convert(
+            self.offload, call, 8 * len(arguments), write_request, self.plan, arguments
+        )
+        sending = asyncio.create_task(self.api.send(call, self.plan.method, self.accept, request))
+        reply = await wait_for_upstream(call, sending)
+        return await convert(self.offload, call, len(reply.body), self.reader.read, reply)

@@ -1,0 +1,1 @@
+"""Runs a tool as one statement in a database."""

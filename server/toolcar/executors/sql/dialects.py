@@ -1,0 +1,135 @@
+"""What differs between SQLite and PostgreSQL."""
+
+import select
+import sqlite3
+from datetime import UTC, datetime, timedelta
+from typing import Any, Protocol
+
+import jiter
+from sqlalchemy import URL, Engine, create_engine, event, exc
+
+from toolcar.core.codes import ErrorCode
+from toolcar.shaping.json_text import plain
+
+
+class Dialect(Protocol):
+    name: str
+    # How to test for membership of a list.
+    list_idiom: str
+
+    def engine(self, url: URL, **options: Any) -> Engine: ...
+
+    def begin(self, driver: Any, *, read_only: bool) -> None:
+        """Make the next statement on the driver's own connection part of a transaction."""
+
+    def interrupt(self, driver: Any) -> None:
+        """From another thread, stop the statement that is running. It may block."""
+
+    def bind(self, value: Any) -> Any:
+        """A handler's native value, as the driver takes it."""
+
+    def explain(self, error: Any) -> tuple[ErrorCode, str, str]:
+        """A driver's error as our code, the database's own code, and its untrusted text."""
+
+
+class Sqlite:
+    name = "sqlite"
+    list_idiom = "IN (SELECT value FROM json_each(:{}))"
+
+    def engine(self, url: URL, **options: Any) -> Engine:
+        # No interrupt ends the wait for a lock, so a thread may be held for this long.
+        engine = create_engine(url, connect_args={"timeout": 5.0}, **options)
+        event.listen(engine, "connect", lambda driver, _: driver.execute("PRAGMA foreign_keys=1"))
+        return engine
+
+    def begin(self, driver: sqlite3.Connection, *, read_only: bool) -> None:
+        driver.execute(f"PRAGMA query_only={int(read_only)}")
+        if not read_only:
+            # The driver would begin one only for a statement that starts with a writing verb.
+            driver.execute("BEGIN IMMEDIATE")
+
+    def interrupt(self, driver: sqlite3.Connection) -> None:
+        driver.interrupt()
+
+    def bind(self, value: Any) -> Any:
+        if isinstance(value, datetime):  # as CURRENT_TIMESTAMP writes it
+            return value.astimezone(UTC).replace(tzinfo=None).isoformat(" ")
+        if isinstance(value, timedelta):
+            return value.total_seconds()
+        return _as_json(value) if isinstance(value, dict | list) else value
+
+    def explain(self, error: Any) -> tuple[ErrorCode, str, str]:
+        name = getattr(error, "sqlite_errorname", type(error).__name__)
+        if isinstance(error, OverflowError | sqlite3.DataError) or name == "SQLITE_MISMATCH":
+            return ErrorCode.INVALID_ARGUMENTS, name, ""
+        if isinstance(error, sqlite3.IntegrityError):
+            return ErrorCode.REJECTED, name, str(error)
+        if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_CANTOPEN")):
+            return ErrorCode.UPSTREAM_UNAVAILABLE, name, ""
+        return ErrorCode.EXECUTION_FAILED, name, ""
+
+
+class Postgres:
+    name = "postgresql"
+    list_idiom = "= ANY(:{})"
+
+    def engine(self, url: URL, **options: Any) -> Engine:
+        # So that a host which has vanished does not hold a thread for a quarter of an hour.
+        defaults = {
+            "application_name": "toolcar",
+            "client_encoding": "utf8",
+            "connect_timeout": "5",
+            "keepalives_idle": "5",
+            "keepalives_interval": "2",
+            "tcp_user_timeout": "10000",
+        }
+        engine = create_engine(
+            url.set(drivername="postgresql+psycopg", query=defaults | dict(url.query)),
+            # A rollback discards prepared statements, and PgBouncer may not know them.
+            connect_args={"prepare_threshold": None},
+            use_native_hstore=False,
+            **options,
+        )
+        event.listen(engine, "checkout", _refuse_if_closed)
+        return engine
+
+    def begin(self, driver: Any, *, read_only: bool) -> None:
+        # None keeps the role's own default, which False would override.
+        driver.read_only = read_only or None
+
+    def interrupt(self, driver: Any) -> None:
+        driver.cancel_safe(timeout=2)
+
+    def bind(self, value: Any) -> Any:
+        holds_records = isinstance(value, list) and any(isinstance(v, dict | list) for v in value)
+        return _as_json(value) if isinstance(value, dict) or holds_records else value
+
+    def explain(self, error: Any) -> tuple[ErrorCode, str, str]:
+        kind = type(error).__name__
+        state = getattr(error, "sqlstate", None) or ""
+        if state.startswith("22") or kind == "DataError":
+            return ErrorCode.INVALID_ARGUMENTS, kind, ""
+        if state.startswith("23") or state == "P0001":  # a constraint, or RAISE EXCEPTION
+            return ErrorCode.REJECTED, kind, error.diag.message_primary
+        if state.startswith(("08", "53", "57P")) or kind == "OperationalError":
+            return ErrorCode.UPSTREAM_UNAVAILABLE, kind, ""
+        return ErrorCode.EXECUTION_FAILED, kind, ""
+
+
+DIALECTS: dict[str, Dialect] = {
+    "sqlite": Sqlite(),
+    "postgresql": Postgres(),
+    "postgres": Postgres(),
+}
+
+
+def _refuse_if_closed(driver: Any, *_: Any) -> None:
+    """A server speaks on an idle connection only to end it. Unlike a ping, looking is free."""
+    watcher = select.poll()
+    watcher.register(driver.fileno(), select.POLLIN)
+    if watcher.poll(0):
+        raise exc.DisconnectionError
+
+
+def _as_json(value: Any) -> str:
+    return jiter.to_json(plain(value)).decode()

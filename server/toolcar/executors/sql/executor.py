@@ -1,0 +1,94 @@
+"""Runs one call's statement."""
+
+import contextlib
+from functools import partial
+
+import jiter
+from sqlalchemy import Connection, exc
+
+from toolcar.contracts.proto.rpcs import Rpc
+from toolcar.core import redaction
+from toolcar.core.call import Call
+from toolcar.core.codes import FINISHED, UNKNOWN, ErrorCode
+from toolcar.core.failure import Failure
+from toolcar.executors.grpc.remote import unreachable
+from toolcar.executors.sql.database import Database, Transaction
+from toolcar.executors.sql.rows import RowShaper
+from toolcar.executors.sql.statements import Statement
+from toolcar.shaping import BadResult, dump
+from toolcar.worker.bindings.natives import native_converter
+
+_HINTS = {
+    "IndeterminateDatatype": "give the parameter a type, as in CAST(:name AS text)",
+    "AmbiguousParameter": "give the parameter a type, as in CAST(:name AS text)",
+    "ReadOnlySqlTransaction": "a tool that is marked NO_SIDE_EFFECTS cannot write",
+    "SQLITE_READONLY": "a tool that is marked NO_SIDE_EFFECTS cannot write",
+}
+
+
+class SqlExecutor:
+    def __init__(
+        self, database: Database, rpc: Rpc, statement: Statement, rows: RowShaper, max_bytes: int
+    ) -> None:
+        self._database = database
+        self._reasons = rpc.reasons
+        self._natives = native_converter(rpc.contract.structure)
+        self._statement = statement
+        self._rows = rows
+        self._max_bytes = max_bytes
+
+    async def __call__(self, call: Call) -> bytes:
+        transaction = Transaction(call)
+        work = partial(self._execute, call.valid_arguments or b"{}")
+        running = self._database.start(transaction, work, read_only=call.tool.side_effect_free)
+        try:
+            return await call.wait(running)
+        except BaseException as error:
+            if not running.cancelled():
+                raise self._failure(error, transaction) from None
+            self._database.abandon(transaction)
+            if not isinstance(error, Failure):
+                raise
+        # Only now is it settled whether the statement ever starts.
+        if call.started is None and transaction.connecting and not call.cancelled:
+            raise unreachable(hint="no connection to the upstream within the deadline")
+        raise call.interruption()
+
+    def _execute(self, arguments: bytes, connection: Connection) -> bytes:
+        """In the transaction's thread. A result that breaks its contract is rolled back."""
+        statement, bind = self._statement, self._database.dialect.bind
+        values = self._natives(jiter.from_json(arguments))
+        bound = {name: bind(values[name]) for name in statement.parameters}
+        with contextlib.closing(connection.exec_driver_sql(statement.text, bound)) as result:
+            if result.returns_rows:
+                columns = [column[0] for column in result.cursor.description]
+                rows = result.fetchmany(self._rows.max_rows + 1)
+                affected = len(rows)
+                if self._rows.counts_rows:
+                    affected += sum(1 for _ in result)
+                value = self._rows.of_rows(columns, rows, affected)
+            else:
+                value = self._rows.of_count(result.rowcount, seeks_rows=statement.seeks_rows)
+        text = dump(value, self._max_bytes)
+        if self._rows.contract.checks_results and not self._rows.contract.costly:
+            self._rows.contract.check_result(text)
+        return text
+
+    def _failure(self, error: BaseException, transaction: Transaction) -> BaseException:
+        if isinstance(error, BadResult):
+            return error.failure()
+        if isinstance(error, Failure) or not isinstance(error, Exception):
+            return error
+        cause = error.orig if isinstance(error, exc.StatementError) else error
+        code, name, text = self._database.dialect.explain(cause)
+        # Until the commit is sent, whatever goes wrong ends in a rollback.
+        lost = code is ErrorCode.UPSTREAM_UNAVAILABLE and transaction.committing
+        failure = Failure(code, execution=UNKNOWN if lost else FINISHED)
+        failure.log = {"upstream_status": name}
+        if code is ErrorCode.EXECUTION_FAILED and redaction.show_values:
+            failure.log |= redaction.describe(error)
+        if name in _HINTS:
+            failure.log["hint"] = _HINTS[name]
+        if text in self._reasons:
+            failure.reason, failure.message = text, self._reasons[text] or failure.message
+        return failure

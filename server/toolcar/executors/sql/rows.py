@@ -1,0 +1,136 @@
+"""Fills a tool's output message from the rows of its query."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+import jiter
+
+from toolcar.contracts.proto.contract import ProtoContract
+from toolcar.core.codes import FINISHED, ErrorCode
+from toolcar.core.failure import Failure, SetupError
+from toolcar.core.schema import MAP_KEY, PROTO_NUMBER, PROTO_TYPE, Schema, resolve
+from toolcar.executors.sql.statements import COUNT_COLUMN
+from toolcar.shaping import BadResult, message_shaper
+
+TRUNCATED, ROWS_AFFECTED = "truncated", "rows_affected"
+
+Row = Sequence[Any]
+
+
+class RowsContract(ProtoContract):
+    """For a list whose message has no `truncated`: its JSON says so all the same."""
+
+    def __init__(self, plain: ProtoContract) -> None:
+        vars(self).update(vars(plain))
+        self._plain = plain
+        flag = {"type": "boolean", "description": "There are more rows.", PROTO_TYPE: "bool"}
+        properties = plain.output_schema["properties"] | {TRUNCATED: flag | {PROTO_NUMBER: 0}}
+        self.output_schema = plain.output_schema | {"properties": properties}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowsContract, (self._plain,)
+
+    def check_result(self, result: bytes) -> None:
+        value = jiter.from_json(result)
+        value.pop(TRUNCATED, None)
+        super().check_result(jiter.to_json(value))
+
+    def encode_result(self, result: bytes) -> bytes:
+        if result.endswith(b'"truncated":true}'):
+            problem = f"was capped, which {self.response.name} cannot say; add `bool truncated`"
+            raise BadResult(problem).failure()
+        return super().encode_result(result)
+
+
+class RowShaper:
+    def __init__(self, contract: ProtoContract, max_rows: int) -> None:
+        self._root = schema = contract.output_schema
+        if "properties" not in schema:
+            raise SetupError("rows fill a message with named fields; declare one as the output")
+        self._fields: dict[str, Schema] = schema["properties"]
+        self._list = self._find_list()
+        self.max_rows = max_rows
+        self.counts_rows = ROWS_AFFECTED in self._fields
+        self._says_truncated = TRUNCATED in self._fields
+        if self._list and self._says_truncated and self._fields[TRUNCATED]["type"] != "boolean":
+            raise SetupError(f"`{TRUNCATED}` in {contract.response.name} must be a bool")
+        needs_flag = self._list and not self._says_truncated
+        self.contract = RowsContract(contract) if needs_flag else contract
+        self._shape = message_shaper(self.contract.output_schema)
+
+    def of_rows(self, columns: Sequence[str], rows: Sequence[Row], affected: int) -> Any:
+        """`rows` has one more than the cap if there are more. Raises Failure or BadResult."""
+        counts = {ROWS_AFFECTED: affected}
+        if self._list is None or self._is_one_row(self._list, columns, rows):
+            if not rows:
+                raise Failure(ErrorCode.RESOURCE_NOT_FOUND, execution=FINISHED)
+            if len(rows) > 1:
+                raise BadResult("is several rows; add LIMIT 1, or a repeated field for them")
+            return self._shape(counts | self._records(self._fields, columns, rows)[0])
+
+        kept, item = rows[: self.max_rows], resolve(self._fields[self._list]["items"], self._root)
+        items: list[Any]
+        if "properties" in item:
+            items = self._records(item["properties"], columns, kept)
+        elif item.get(PROTO_TYPE) == "Struct":
+            items = self._records({n: {} for n in columns if n != COUNT_COLUMN}, columns, kept)
+        elif len(set(columns) - {COUNT_COLUMN}) == 1:
+            items = [row[0] for row in kept]
+        else:
+            raise BadResult("is a list of single values; select one column", self._list)
+        # Other fields, such as a total, are taken from the first row.
+        first = next(iter(self._records(self._fields, columns, kept[:1])), {})
+        capped = len(rows) > self.max_rows
+        flag = {TRUNCATED: capped} if capped or self._says_truncated else {}
+        return self._shape(counts | first | {self._list: items} | flag)
+
+    def of_count(self, affected: int, *, seeks_rows: bool) -> Any:
+        """The result of a statement that gives no rows."""
+        if seeks_rows and not affected and not self.counts_rows:
+            raise Failure(ErrorCode.RESOURCE_NOT_FOUND, execution=FINISHED)
+        return self._shape({ROWS_AFFECTED: max(affected, 0)})
+
+    def _find_list(self) -> str | None:
+        lists = {
+            n: resolve(f["items"], self._root) for n, f in self._fields.items() if "items" in f
+        }
+        alone = len(self._fields.keys() - {TRUNCATED, ROWS_AFFECTED}) == 1
+        found = [name for name, item in lists.items() if alone or item.get("type") == "object"]
+        return found[0] if len(found) == 1 else None
+
+    def _is_one_row(self, field: str, columns: Sequence[str], rows: Sequence[Row]) -> bool:
+        """Whether the list is the value of a column, as from `json_agg` or an array."""
+        if field.lower() not in (names := [column.lower() for column in columns]):
+            return False
+        if "properties" in resolve(self._fields[field]["items"], self._root):
+            return True
+        return bool(rows) and isinstance(rows[0][names.index(field.lower())], list)
+
+    def _records(
+        self, fields: dict[str, Schema], columns: Sequence[str], rows: Sequence[Row]
+    ) -> list[dict[str, Any]]:
+        # PostgreSQL writes an unquoted name in lower case.
+        folded = [column.lower() for column in columns]
+        places = {name: folded.index(name.lower()) for name in fields if name.lower() in folded}
+        for name in places:
+            if folded.count(name.lower()) > 1:
+                raise BadResult("is the name of two columns; rename one with AS", name)
+        records = [{name: row[place] for name, place in places.items()} for row in rows]
+        for name in places:
+            if self._is_nested(fields[name]):
+                for record in records:
+                    record[name] = _parsed(record[name])
+        return records
+
+    def _is_nested(self, field: Schema) -> bool:
+        node = resolve(field, self._root)
+        return MAP_KEY in node or node.get("type") in ("object", "array")
+
+
+def _parsed(value: Any) -> Any:
+    """SQLite keeps JSON as text."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            return jiter.from_json(value.encode())
+    return value

@@ -1,0 +1,161 @@
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from grpc_reflection.v1alpha import reflection
+from harness import PROTO_HEADER, Sidecar, eventually, typed_rpc, write_folder
+
+from toolcar.contracts.proto.compiler import compile_protos
+
+CONTRACT = (
+    PROTO_HEADER
+    + """
+service Shop {
+  rpc Look(Request) returns (Reply) {
+    option idempotency_level = NO_SIDE_EFFECTS;
+    option (toolcar.v1.tool).timeout = {seconds: 20};
+  }
+  rpc Pay(Request) returns (Reply) { option (toolcar.v1.tool).timeout = {seconds: 20}; }
+}
+message Request { string text = 1 [(buf.validate.field).string.min_len = 1]; int64 times = 2; }
+message Reply { string text = 1; int64 zero = 2; SECRET }
+enum Reason {
+  REASON_UNSPECIFIED = 0;
+  // The shop is shut.
+  SHUT = 1;
+}
+"""
+)
+SERVED = CONTRACT.replace("SECRET", "string secret = 3;")
+SERVED += "service Admin { rpc Wipe(Request) returns (Reply); }"
+
+
+class Shop:
+    def __init__(self, address):
+        pool = descriptor_pool.DescriptorPool()
+        files = compile_protos({"shop.proto": SERVED.encode()})[0]
+        for file in descriptor_pb2.FileDescriptorSet.FromString(files).file:
+            pool.Add(file)
+        request, self._reply = (
+            message_factory.GetMessageClass(pool.FindMessageTypeByName(f"test.v1.{name}"))
+            for name in ("Request", "Reply")
+        )
+        handler = grpc.unary_unary_rpc_method_handler(
+            self._answer, request.FromString, self._reply.SerializeToString
+        )
+        shop = grpc.method_handlers_generic_handler(
+            "test.v1.Shop", {"Look": handler, "Pay": handler}
+        )
+        self.server = grpc.server(ThreadPoolExecutor(4), [shop])
+        reflection.enable_server_reflection(["test.v1.Shop", "test.v1.Admin"], self.server, pool)
+        self.server.add_insecure_port(address)
+        self.server.start()
+        self.address, self.stopped = address, threading.Event()
+
+    def _answer(self, request, context):
+        self.metadata, self.remaining = (
+            dict(context.invocation_metadata()),
+            context.time_remaining(),
+        )
+        if request.text in grpc.StatusCode.__members__:
+            context.abort(grpc.StatusCode[request.text], "SHUT" if request.times else "hush")
+        if request.text == "hang" and context.add_callback(self.stopped.set):
+            self.stopped.wait(30)
+        return self._reply(text=request.text * max(request.times, 1), secret="hush")
+
+
+def config(address, services='"test.v1.Shop"'):
+    table = f'[upstreams.shop]\nkind = "grpc"\naddress = "{address}"\nservices = [{services}]\n'
+    return table + 'metadata = {Authorization = "Bearer t"}\n'
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    shop = Shop(f"unix:{tmp_path_factory.mktemp('s')}/s")
+    yield shop
+    shop.server.stop(0)
+
+
+@pytest.fixture(scope="module")
+def sidecar(shop, tmp_path_factory):
+    files = {"shop.proto": CONTRACT.replace("SECRET", ""), "toolcar.toml": config(shop.address)}
+    folder = write_folder(tmp_path_factory.mktemp("grpc"), files)
+    with Sidecar(folder, "--max-result-bytes", 100_000) as sidecar:
+        yield sidecar
+
+
+def test_the_folder_s_contract_validates_and_allowlists(sidecar, shop):
+    assert sidecar.call("look", {"text": "名", "times": 2}).value == {"text": "名名", "zero": 0}
+    assert shop.metadata["authorization"] == "Bearer t"
+    assert sidecar.call("look", {"text": "", "times": 1}).error.code.name == "INVALID_ARGUMENTS"
+    assert typed_rpc(sidecar, "test.v1.Shop/Look", {"text": "a"}) == {"text": "a"}
+
+
+def test_long_replies(sidecar):
+    reply = typed_rpc(sidecar, "test.v1.Shop/Look", {"text": "a" * 40_000, "times": 2})
+    assert len(reply["text"]) == 80_000
+    assert sidecar.call("look", {"text": "a", "times": 200_000}).error.code.name == "INVALID_OUTPUT"
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "execution"),
+    [
+        ("UNAVAILABLE", "UPSTREAM_UNAVAILABLE", "UNKNOWN"),
+        ("INTERNAL", "EXECUTION_FAILED", "UNKNOWN"),
+        ("NOT_FOUND", "RESOURCE_NOT_FOUND", "FINISHED"),
+        ("INVALID_ARGUMENT", "INVALID_ARGUMENTS", "FINISHED"),
+        ("RESOURCE_EXHAUSTED", "RATE_LIMITED", "UNKNOWN"),
+    ],
+)
+def test_statuses_lose_their_text(sidecar, status, code, execution):
+    outcome = sidecar.call("pay", {"text": status, "times": 0})
+    assert outcome.error.code.name == code
+    assert outcome.error.execution.name == f"EXECUTION_{execution}"
+    assert "hush" not in outcome.content + str(sidecar.logged(outcome.error))
+
+
+def test_a_status_may_name_a_reason_of_the_contract(sidecar):
+    error = sidecar.call("pay", {"text": "FAILED_PRECONDITION", "times": 1}).error
+    assert (error.code.name, error.reason, error.message) == (
+        "REJECTED",
+        "SHUT",
+        "The shop is shut.",
+    )
+
+
+def test_the_deadline_is_passed_on(sidecar, shop):
+    error = sidecar.call("pay", {"text": "hang", "times": 0}, timeout=1).error
+    assert (error.code.name, error.execution.name) == ("DEADLINE_EXCEEDED", "EXECUTION_UNKNOWN")
+    assert shop.stopped.wait(10)
+    assert shop.remaining < 1.1
+
+
+def test_a_late_server_is_picked_up_and_kept_through_an_outage(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("l")
+    address = f"unix:{folder}/s"
+    write_folder(folder, {"toolcar.toml": config(address) + "[tools.pay]\ntimeout = 30"})
+    with Sidecar(folder) as sidecar:
+        assert sidecar.call("pay", {"text": "a"}).error.code.name == "TOOL_NOT_FOUND"
+        shop = Shop(address)
+        eventually(lambda: sidecar.call("pay", {"text": "a"}).ok)
+        assert sidecar.call("wipe", {"text": "a"}).error.code.name == "TOOL_NOT_FOUND"
+        assert sidecar.call("pay", {"text": ""}).error.code.name == "INVALID_ARGUMENTS"
+
+        shop.server.stop(0).wait()
+        reloads = len(eventually(lambda: sidecar.events("reloaded")))
+        sidecar.process.send_signal(signal.SIGHUP)
+        eventually(lambda: len(sidecar.events("reloaded")) > reloads)
+        error = sidecar.call("pay", {"text": "a"}).error
+        assert error.code.name == "UPSTREAM_UNAVAILABLE"
+        assert error.execution.name == "EXECUTION_NOT_STARTED"
+        shop = Shop(address)
+        eventually(lambda: sidecar.call("look", {"text": "a"}).ok)
+        shop.server.stop(0)
+
+
+def test_a_misspelt_service_stops_start_up(shop, mistakes_in):
+    report = mistakes_in({"toolcar.toml": config(shop.address, '"test.v1.Shops"')})
+    assert "toolcar.toml:4: the server has no service `test.v1.Shops`" in report

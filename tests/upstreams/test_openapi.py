@@ -1,0 +1,239 @@
+import gzip
+import json
+import threading
+from urllib.parse import parse_qsl, unquote
+
+import pytest
+from harness import Sidecar, write_folder
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from toolcar.contracts.openapi.plans import Style
+from toolcar.executors.openapi import styles
+
+KEY = "key-0123456789"
+SPEC = """
+openapi: 3.0.3
+paths:
+  /nodes/{id}:
+    parameters:
+      - {name: id, in: path, schema: {type: string}}
+      - {name: api_key, in: query, required: true, schema: {type: string}}
+    get:
+      operationId: getNode
+      parameters:
+        - {name: q, in: query, schema: {type: string}}
+        - {name: country, in: query, schema: {type: string, enum: [NO, 2020-01-01]}}
+        - {name: filter, in: query, schema: {type: object}}
+        - {name: X-Note, in: header, schema: {type: string}}
+      responses: &node
+        200: {content: {application/json: {schema: {$ref: "parts/node.yaml#/Node"}}}}
+    put:
+      operationId: putNode
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "parts/node.yaml#/Node"}}}
+      responses: *node
+  /files:
+    post:
+      operationId: upload
+      parameters: [{name: tenant, in: query, schema: {type: string}}]
+      requestBody:
+        content:
+          multipart/form-data:
+            schema: {properties: {file: {type: string, format: binary}}}
+      responses: {200: {content: {text/plain: {}}}}
+    put:
+      requestBody: {content: {application/xml: {schema: {type: object}}}}
+    patch:
+      parameters: [{$ref: "#/nowhere"}]
+    delete:
+      parameters: [7]
+"""
+NODE = """
+Node:
+  allOf:
+    - {type: object, required: [uid], properties: {uid: {type: string, readOnly: true}}}
+    - required: [name]
+      properties:
+        name: {type: string}
+        password: {type: string, writeOnly: true}
+        children: {type: array, items: {$ref: "#/Node"}}
+        pet:
+          nullable: true
+          oneOf:
+            - {type: object, required: [purrs], properties: {purrs: {type: boolean}}}
+            - {type: object, required: [barks], properties: {barks: {type: boolean}}}
+"""
+FILES = {"api.yaml": "\ufeff" + SPEC.replace("\n", "\r\n"), "parts/node.yaml": NODE}
+TABLE = '[upstreams.api]\nkind = "openapi"\nspec = "api.yaml"\nbase_url = "{}/v1/"\n'
+
+
+@pytest.fixture(scope="module")
+def api(web, tmp_path_factory):
+    config = TABLE.format(web.url) + (
+        'operations = ["*"]\nquery = {api_key = "${API_KEY}"}\n'
+        'from_context = {tenant = "context.tenant"}\n'
+    )
+    config += "".join(
+        f"[tools.{name}]\ntimeout = 20\n" for name in ("get_node", "put_node", "upload")
+    )
+    folder = write_folder(tmp_path_factory.mktemp("api"), FILES | {"toolcar.toml": config})
+    with Sidecar(folder, "--max-result-bytes", 200_000, env={"API_KEY": KEY}) as sidecar:
+        yield sidecar
+
+
+@pytest.fixture(autouse=True)
+def afresh(web, api):
+    web.answer = 204, b"", {}
+    assert api.call("get_node", {"id": "a"}).ok  # so that no breaker opens
+    assert api.call("put_node", {"id": "a", "name": "a"}).ok
+    web.seen.clear()
+
+
+def test_what_cannot_be_supported_is_skipped_with_its_reason(api):
+    reasons = {line["operation"]: line["reason"] for line in api.events("operation skipped")}
+    assert reasons.keys() == {"PUT /files", "PATCH /files", "DELETE /files"}
+    assert "application/xml" in reasons["PUT /files"]
+    assert "#/nowhere" in reasons["PATCH /files"]
+
+
+def test_an_argument_stays_one_value_on_a_kept_connection(api, web):
+    arguments = {"id": "../admin?x#y", "q": "a&b=c", "country": "NO", "X-Note": "hi"}
+    for _ in range(2):
+        assert api.call("get_node", arguments).value == {"http_status": 204}
+    first, second = web.seen
+    assert first.target == f"/v1/nodes/..%2Fadmin%3Fx%23y?q=a%26b%3Dc&country=NO&api_key={KEY}"
+    assert first.headers["X-Note"] == "hi"
+    assert first.peer == second.peer
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"id": ".."},
+        {"id": ""},
+        {"X-Note": "a\r\nb: c"},
+        {"api_key": "x"},
+        {"filter": {"api_key": 1}},
+    ],
+)
+def test_an_argument_that_would_be_more_than_a_value_is_refused(api, web, arguments):
+    assert api.call("get_node", {"id": "a"} | arguments).error.code.name == "INVALID_ARGUMENTS"
+    assert not web.seen
+
+
+def test_a_recursive_body(api, web):
+    node = {"name": "a", "pet": None, "children": [{"name": "b" * 9000, "pet": {"barks": True}}]}
+    assert api.call("put_node", {"id": "1", **node}).ok
+    assert json.loads(web.seen[0].body) == node
+    error = api.call("put_node", {"id": "1", "name": "a", "children": [{}]}).error
+    assert [each.field for each in error.violations] == ["children[0].name"]
+
+
+def test_a_file_a_hidden_parameter_and_a_text_reply(api, web):
+    web.answer = 200, "café".encode("latin-1"), {"Content-Type": "text/plain; charset=latin-1"}
+    assert api.call("upload", {"file": "AP8="}, context={"tenant": "t"}).value == "café"
+    assert web.seen[0].target.startswith("/v1/files?tenant=t&")
+    assert b"\r\n\r\n\x00\xff\r\n--" in web.seen[0].body
+    assert api.call("upload", {}).error.code.name == "MISSING_CONTEXT"
+
+
+@pytest.mark.parametrize("padding", [0, 100_000])
+def test_the_schema_is_an_allowlist_and_no_more(api, web, padding):
+    child = {"name": f"/next?api_key={KEY}", "pet": {"purrs": 1, "chip": 2}, "uid": {"a": 1}}
+    reply = {"name": None, "password": "p", "children": [child], "other": "x" * padding}
+    web.answer = 200, json.dumps(reply).encode(), {}
+    shown = {"name": "/next?api_key=[credential]", "pet": {"purrs": 1}, "uid": {}}
+    assert api.call("get_node", {"id": "a"}).value == {"name": None, "children": [shown]}
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "headers", "code"),
+    [
+        (404, b"hush", {}, "RESOURCE_NOT_FOUND"),
+        (400, b"hush", {}, "INVALID_ARGUMENTS"),
+        (422, b"hush", {}, "INVALID_ARGUMENTS"),
+        (429, b"hush", {"Retry-After": "70"}, "RATE_LIMITED"),
+        (500, b"hush", {}, "EXECUTION_FAILED"),
+        (503, b"hush", {}, "UPSTREAM_UNAVAILABLE"),
+        (307, b"hush", {"Location": "/elsewhere"}, "EXECUTION_FAILED"),
+        (200, b"<html>hush", {"Content-Type": "text/html"}, "INVALID_OUTPUT"),
+        (200, b'"hush"', {}, "INVALID_OUTPUT"),
+        (
+            200,
+            gzip.compress(b" " * 300_000, mtime=0),
+            {"Content-Encoding": "gzip"},
+            "INVALID_OUTPUT",
+        ),
+    ],
+    ids=lambda value: str(value)[:18],
+)
+def test_replies_become_typed_errors(api, web, status, body, headers, code):
+    web.answer = status, body, headers
+    outcome = api.call("get_node", {"id": "a"})
+    assert outcome.error.code.name == code
+    assert "hush" not in outcome.content + str(api.logged(outcome.error))
+    assert bool(outcome.error.retry_after) == (status == 429)
+    assert all("elsewhere" not in request.target for request in web.seen)
+
+
+def test_a_deadline_closes_the_request(api, web):
+    closed = threading.Event()
+    web.answer = lambda handler: handler.rfile.read() or closed.set()
+    assert api.call("get_node", {"id": "a"}, timeout=1).error.code.name == "DEADLINE_EXCEEDED"
+    assert closed.wait(10)
+
+
+def test_a_write_whose_connection_is_lost_is_not_sent_again(api, web):
+    web.answer = lambda handler: None
+    error = api.call("put_node", {"id": "a", "name": "a"}).error
+    assert (error.code.name, error.execution.name) == ("UPSTREAM_UNAVAILABLE", "EXECUTION_UNKNOWN")
+    assert len(web.seen) == 1
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ('operations = ["getNodes"]', "toolcar.toml:5: api.yaml has no operation `getNodes`"),
+        ('[tools.get_node]\noutput_fields = ["children[].nmae"]', "Did you mean `name`?"),
+        ("[tools.put_node]\ntimeout = 1", "there is no tool `put_node`"),
+    ],
+)
+def test_a_typo_stops_start_up(mistakes_in, web, more, words):
+    assert words in mistakes_in(FILES | {"toolcar.toml": TABLE.format(web.url) + more})
+
+
+@pytest.mark.parametrize(
+    ("style", "explode", "of_list", "of_object"),
+    [
+        ("simple", False, "a,b", "R,1,G,2"),
+        ("simple", True, "a,b", "R=1,G=2"),
+        ("label", False, ".a,b", ".R,1,G,2"),
+        ("label", True, ".a.b", ".R=1.G=2"),
+        ("matrix", False, ";c=a,b", ";c=R,1,G,2"),
+        ("matrix", True, ";c=a;c=b", ";R=1;G=2"),
+        ("form", False, "c=a,b", "c=R,1,G,2"),
+        ("form", True, "c=a&c=b", "R=1&G=2"),
+        ("spaceDelimited", False, "c=a%20b", "c=R%201%20G%202"),
+        ("pipeDelimited", False, "c=a%7Cb", "c=R%7C1%7CG%7C2"),
+        ("deepObject", True, "c%5B0%5D=a&c%5B1%5D=b", "c%5BR%5D=1&c%5BG%5D=2"),
+    ],
+)
+def test_styles(style, explode, of_list, of_object):
+    def write(value):
+        if style in ("simple", "label", "matrix"):
+            return styles.in_path("c", value, Style(style, explode))
+        return "&".join(map("=".join, styles.in_query("c", value, Style(style, explode))))
+
+    assert (write(["a", "b"]), write({"R": 1, "G": 2.0})) == (of_list, of_object)
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text(), st.booleans())
+def test_any_text_comes_back_as_itself(text, reserved):
+    query = "&".join(map("=".join, styles.in_query("q", text, Style("form", True, reserved))))
+    assert parse_qsl(query, keep_blank_values=True) == [("q", text)]
+    segment = styles.in_path("p", text, Style("simple", False))
+    assert unquote(segment) == text
+    assert not set(segment) & set("/?#;\\")
