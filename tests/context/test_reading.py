@@ -180,3 +180,14 @@ def test_any_long_document_shrinks_by_nine_tenths(unit):
     text = unit * (16_000 // tokens.count(unit))
     outline = documents.describe(text.encode(), "Title", DOCUMENT)
     assert outline.text and outline.prompt_tokens < outline.document_tokens / 10
+
+
+def test_a_record_that_must_lose_fields_keeps_its_short_ones():
+    record = {f"link_{n}": f"https://example.com/{n}/" + "a/" * 30 for n in range(40)}
+    shown = json.loads(shorten(Node.of(record | {"id": 7}), 200, handles.BLANK))["partial"]
+    assert shown["id"] == 7 and shown["…"] == f"[{42 - len(shown)} more fields]"
+
+
+def test_tiny_items_are_found_in_runs():
+    (match,) = read(list(range(50_000)), query="31415")["matches"]
+    assert match["value"][31415 - match["offset"]] == 31415

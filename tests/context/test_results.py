@@ -1,9 +1,11 @@
 """Result budgets and `read_result`, through real sidecars."""
 
+import contextlib
 import json
 import time
 
 import grpc
+import psutil
 import pytest
 from histories import shopping, write
 
@@ -74,11 +76,12 @@ def test_the_models_mistakes_get_clear_errors(shop):
 
 def test_small_results_start_no_side_process_and_the_front_never_loads_the_tokenizer(shop_folder):
     def has_tokenizer(process):
-        return any("toktok" in region.path for region in process.memory_maps())
+        with contextlib.suppress(psutil.Error):  # A spare worker may have left.
+            return any("toktok" in region.path for region in process.memory_maps())
 
     with Sidecar(shop_folder) as sidecar:
         assert sidecar.call("list_products", {"count": 3}).ok
-        front = sidecar.descendants()[0].parent()
+        front = psutil.Process(sidecar.process.pid)
         assert not any(map(has_tokenizer, [front, *sidecar.descendants()]))
         shortened(sidecar)
         sidecar.client.trim_context("openai", write("openai", shopping(5)))

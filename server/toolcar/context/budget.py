@@ -1,8 +1,8 @@
 """The step that holds a result to its tool's `max_result_tokens`."""
 
 import asyncio
-from collections.abc import Awaitable
-from typing import Any
+from collections.abc import Awaitable, Coroutine
+from typing import Any, TypeVar
 
 from toolcar.context import handles
 from toolcar.context.jobs import Jobs
@@ -14,6 +14,10 @@ from toolcar.core.call import Call, Proceed
 from toolcar.core.failure import Failure
 from toolcar.state.store import StoreUnavailable
 
+T = TypeVar("T")
+
+# Shortening may take this share of the time that is left. The rest is for storing.
+_SHORTENING_SHARE = 0.8
 # The store gets this long even past the deadline; an answer is due within 50 ms of it.
 _STORING_SECONDS = 0.025
 # A result of no more bytes is cheaper than the note that would stand for it.
@@ -24,6 +28,7 @@ class ResultBudget:
     def __init__(self, shelf: Shelf | None, jobs: Jobs) -> None:
         self._shelf = shelf
         self._jobs = jobs
+        self._first_key: asyncio.Task[bytes] | None = None
         self._straggler: asyncio.Task[Any] | None = None
 
     def __call__(self, call: Call, proceed: Proceed) -> Awaitable[bytes]:
@@ -36,6 +41,9 @@ class ResultBudget:
         # No token is shorter than a byte.
         if len(result) <= budget or len(result) <= _LEAST_BYTES:
             return result
+        if self._shelf and not self._first_key:
+            # The first key comes from the disk or the network, so it is fetched meanwhile.
+            self._first_key = _detached(self._shelf.key_of(call.caller))
         drafts = await self._shorten_in_time(call, result, budget)
         if drafts is None:
             return result
@@ -48,9 +56,8 @@ class ResultBudget:
         self, call: Call, result: bytes, budget: int
     ) -> tuple[str, str] | None:
         """The tool has finished, so whatever goes wrong here, its result is delivered."""
-        job = asyncio.create_task(self._jobs.run(_shorten, result, budget))
-        job.add_done_callback(lambda done: done.cancelled() or done.exception())
-        await asyncio.wait([job], timeout=max(call.remaining, 0))
+        job = _detached(self._jobs.run(_shorten, result, budget))
+        await asyncio.wait([job], timeout=max(call.remaining * _SHORTENING_SHARE, 0))
         if job.done():
             try:
                 return job.result()
@@ -74,6 +81,13 @@ class ResultBudget:
             reason = str(error) or "the call's deadline came first"
             log.warning("a shortened result has no handle", tool=call.tool.name, reason=reason)
             return None
+
+
+def _detached(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """A task whose failure need not be collected."""
+    task = asyncio.create_task(work)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return task
 
 
 def _shorten(result: bytes, budget: int) -> tuple[str, str] | None:

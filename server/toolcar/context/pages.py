@@ -75,6 +75,6 @@ def _matches(node: Node, base: Sequence[Step], query: str, offset: int, budget: 
 def _describe(passage: passages.Passage, base: Sequence[Step]) -> dict[str, Any]:
     path = paths.write([*base, *passage.path])
     match: dict[str, Any] = {"path": path} if path else {}
-    if passage.offset is None:
-        return match | {"value": passage.value}
-    return match | {"offset": passage.offset, "text": passage.value}
+    if passage.offset is not None:
+        match["offset"] = passage.offset
+    return match | {"text" if isinstance(passage.value, str) else "value": passage.value}

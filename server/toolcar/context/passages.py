@@ -5,7 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -15,6 +15,8 @@ from toolcar.context.nodes import Node, Step
 
 # In bytes, which follow tokens more closely than characters do.
 PASSAGE_BYTES = 900
+# Smaller items are searched and shown in runs: there may be millions.
+_TINY_ITEM_BYTES = 12
 _MOST_TERMS = 64
 # A match that scores less than this share of the best is noise.
 _RELEVANT = 0.4
@@ -24,9 +26,9 @@ _SPACE = re.compile(r"\s+")
 
 class Passage(NamedTuple):
     path: tuple[Step, ...]
-    # Where it starts in the string at `path`, or None if it is the whole value there.
+    # Where it starts in the string or array at `path`, or None if it is the whole value there.
     offset: int | None
-    value: Any
+    value: str | Raw
 
 
 def search(node: Node, query: str, size: int, most: int) -> list[Passage]:
@@ -89,6 +91,8 @@ def _divide(root: Node, size: int) -> Iterator[Passage]:
         node = Node(raw) if len(raw) > size else None
         if node and node.is_text:
             yield from _windows(path, node.text, _width(node, size))
+        elif node and node.is_array and node.size < _TINY_ITEM_BYTES * len(node.steps):
+            yield from _runs(path, node, size // _TINY_ITEM_BYTES)
         elif node and node.steps:
             pending += [((*path, step), node.raw_child(step)) for step in reversed(node.steps)]
         else:
@@ -101,12 +105,18 @@ def _windows(path: tuple[Step, ...], text: str, width: int) -> Iterator[Passage]
         yield Passage(path, start, text[start : start + width])
 
 
+def _runs(path: tuple[Step, ...], node: Node, length: int) -> Iterator[Passage]:
+    for start in range(0, len(node.steps), length):
+        items = list(map(node.raw_child, node.steps[start : start + length]))
+        yield Passage(path, start, Node.of(items).raw)
+
+
 def _width(node: Node, size: int) -> int:
     return max(size * len(node.text) // node.size, 16)
 
 
 def _searched(passage: Passage) -> str:
-    if passage.offset is not None:
+    if isinstance(passage.value, str):
         return " ".join(passage.value.split())
     text = bytes(passage.value).decode()
     if "\\" in text:
@@ -120,12 +130,12 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 
 def _overlap(one: Passage, other: Passage) -> bool:
-    return one.offset is not None and one.path == other.path
+    return isinstance(one.value, str) and one.path == other.path
 
 
 def _widened(node: Node, passage: Passage, size: int) -> Passage:
     """A window grows to the ends of its sentences, within reason."""
-    if passage.offset is None:
+    if passage.offset is None or not isinstance(passage.value, str):
         return passage
     for step in passage.path:
         node = node.child(step)

@@ -69,7 +69,12 @@ class Reader:
             raise Failure(ErrorCode.RESOURCE_NOT_FOUND, _EXPIRED, reason="HANDLE_EXPIRED")
         where = given.get("path", ""), given.get("query", ""), int(given.get("offset", 0))
         budget = call.tool.settings.max_result_tokens
-        return await self._offload(call, pages.read, content, given["handle"], *where, budget)
+        try:
+            return await self._offload(call, pages.read, content, given["handle"], *where, budget)
+        except Failure as failure:
+            if not call.hurried:
+                failure.log.pop("hint", None)  # It names a setting that this tool does not have.
+            raise
 
 
 @cache

@@ -13,6 +13,8 @@ _LEAST_FIELD = 80
 _LEAST_ITEM = 200
 # Of many large items, about this many are shown.
 _SAMPLES = 16
+# An object with more fields is a map, and is cut like a list.
+_MOST_RECORD_FIELDS = 200
 _LONGEST_KEY = 200
 # Below this depth a value that does not fit is only marked.
 _DEEPEST = 64
@@ -69,18 +71,26 @@ def abridge(node: Node, room: int, depth: int = 0) -> Any:
         return _abridge_text(node, room)
     if not node.steps or depth > _DEEPEST:
         return f"…[{node.size} bytes]"
-    steps, room = node.steps, room - _MARK
-    # An object's keys are its outline, so all are shown if each can have a little room.
-    if not node.is_object or leading(node, steps, room, _at_most(_LEAST_FIELD)) < len(steps):
-        least = _at_most(min(room, max(_LEAST_ITEM, room // _SAMPLES)))
-        steps = steps[: leading(node, steps, room, least) if room >= _MARK else 0]
+    room -= _MARK
+    steps = _shown_steps(node, room)
     shown = share(node, steps, room, depth)
-    if left := len(node.steps) - len(steps):
-        mark = f"[{left} more {'fields' if node.is_object else 'items'} from offset {len(steps)}]"
-        if isinstance(shown, list):
-            return [*shown, f"…{mark}"]
-        return {**shown, _unused("…", shown): mark}
-    return shown
+    if not (left := len(node.steps) - len(steps)):
+        return shown
+    if node.is_array:
+        return [*shown, f"…[{left} more items from offset {len(steps)}]"]
+    where = f" from offset {len(steps)}" if steps == node.steps[: len(steps)] else ""
+    return {**shown, _unused("…", shown): f"[{left} more fields{where}]"}
+
+
+def _shown_steps(node: Node, room: int) -> Sequence[Step]:
+    steps, a_little = node.steps, _at_most(_LEAST_FIELD)
+    if node.is_object and len(steps) <= _MOST_RECORD_FIELDS:
+        # A record's keys are its outline. If some must go, the short ids and states stay.
+        by_size = sorted(steps, key=lambda step: len(node.raw_child(step)))
+        kept = set(by_size[: leading(node, by_size, room, a_little)])
+        return [step for step in steps if step in kept]
+    least = _at_most(min(room, max(_LEAST_ITEM, room // _SAMPLES)))
+    return steps[: leading(node, steps, room, least) if room >= _MARK else 0]
 
 
 def leading(node: Node, steps: Sequence[Step], room: int, need: Callable[[int], int]) -> int:
