@@ -1,1 +1,1 @@
-"""Records calls, replays them and reports on them."""
+"""Records calls, replays them and reports on them. `format.py` is what the three share."""

@@ -1,0 +1,106 @@
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import jiter
+import uvloop
+from cyclopts import Parameter
+from rich.console import Console
+from rich.progress import Progress
+
+from toolcar.app.replaying import replay
+from toolcar.app.settings import Settings
+from toolcar.core.failure import SetupError
+from toolcar.core.settings import Limits
+from toolcar.executors.python.settings import WorkerSettings
+from toolcar.recording.files import open_recording
+from toolcar.recording.format import CallRecord
+from toolcar.telemetry.logs import start_logging
+
+_COUNTS = {
+    "replayed": "replayed",
+    "side_effects": "only validated, for their side effects (name a tool with --run)",
+    "unread": "carried over, as their text could not be read",
+}
+
+
+def run(
+    file: Path,
+    folder: Annotated[Path, Parameter(name="DIR")],
+    /,
+    *,
+    out: Path,
+    run: Annotated[tuple[str, ...], Parameter(allow_config=False)] = (),
+    context: tuple[str, ...] = (),
+    repair: Annotated[bool, Parameter(negative="--no-repair")] = True,
+    limits: Annotated[Limits, Parameter(name="*", group="Limits")] = Limits(),  # noqa: B008
+    workers: Annotated[WorkerSettings, Parameter(name="*", group="Limits")] = WorkerSettings(),  # noqa: B008
+    json: bool = False,
+) -> None:
+    """Run a recording against a tool folder, and write what happened as a new recording.
+
+    Parameters
+    ----------
+    file
+        The recording.
+    folder
+        The tool folder.
+    out
+        Where the replay goes. It appears only once it is whole.
+    run
+        A tool with side effects that is to be run, not only validated. Repeat it for several.
+    context
+        KEY=VALUE, in place of that key's stand-in. Repeat it for several.
+    repair
+        Mend calls that have exactly one reading.
+    json
+        Print the counts as JSON.
+    """
+    if not all("=" in pair for pair in context):
+        raise SetupError("--context takes KEY=VALUE")
+    hidden = dict(f"context.{pair}".split("=", 1) for pair in context)
+    settings = Settings(repair=repair, limits=limits, workers=workers)
+    start_logging("text", "warning")
+    counts: Counter[str] = Counter()
+    partial = Path(f"{out}.{os.getpid()}.partial")
+    console = Console(stderr=True)
+    with open_recording(file) as recording, Progress(console=console, refresh_per_second=4) as bar:
+        _check_target(out, file)
+        task = bar.add_task("Replaying", total=(size := file.stat().st_size))
+
+        def note(record: CallRecord) -> None:
+            counts[record.not_run or "replayed"] += 1
+            bar.update(task, completed=recording.position)
+
+        try:
+            with partial.open("wb") as lines:
+                uvloop.run(
+                    replay(
+                        recording, folder, settings, lines, allowed=run, hidden=hidden, on_call=note
+                    )
+                )
+            partial.replace(out)
+        except OSError as error:
+            raise SetupError(f"{out}: {error.strerror}") from None
+        finally:
+            partial.unlink(missing_ok=True)
+        bar.update(task, completed=size)
+    if json:
+        print(jiter.to_json({kind: counts[kind] for kind in _COUNTS}).decode())
+    else:
+        print(f"Wrote {counts.total():,} calls to {out}.")
+        for kind in filter(counts.__getitem__, _COUNTS):
+            print(f"{counts[kind]:9,} {_COUNTS[kind]}")
+
+
+def _check_target(out: Path, file: Path) -> None:
+    """Only an earlier replay is overwritten: a live recording cannot be made again."""
+    if out.is_file() and not out.samefile(file):
+        if not out.stat().st_size:
+            return
+        with open_recording(out) as earlier:
+            if earlier.header.kind == "replay":
+                return
+    if out.exists():
+        raise SetupError(f"{out} exists and is not an earlier replay. Give --out another name.")

@@ -1,0 +1,84 @@
+"""What a recording says of how a call ended, be it live or in a replay."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple, get_args
+
+from toolcar.core import tokens
+from toolcar.core.call import Call
+from toolcar.core.codes import MEANINGS, ErrorCode
+from toolcar.core.failure import Failure, Violation
+from toolcar.recording.format import Breach, CallRecord
+from toolcar.recording.paths import Vocabulary
+
+# Of a longer result, the tokens of this much are counted and scaled up.
+_SAMPLE_BYTES = 32 * 1024
+
+# A result's beginning, and its whole length.
+Sample = tuple[bytes, int]
+
+
+class Ending(NamedTuple):
+    """A failure, less its message. Its violations and suggestions may still hold data."""
+
+    code: ErrorCode
+    reason: str
+    violations: tuple[Violation, ...]
+    suggestions: tuple[str, ...]
+    # The contract let the arguments pass, so what is said of them is the executor's word.
+    after_reading: bool
+
+    @classmethod
+    def of(cls, call: Call, failure: Failure) -> "Ending":
+        # A handler may give any text as its reason.
+        declared = call.resolved and failure.reason in call.tool.reasons
+        return cls(
+            failure.code,
+            failure.reason if declared else "",
+            tuple(failure.violations),
+            tuple(failure.suggestions),
+            call.valid_arguments is not None,
+        )
+
+    def write_to(self, record: CallRecord, vocabulary: Vocabulary | None) -> None:
+        """Without a vocabulary no tool was found, and the suggestions are the catalog's."""
+        record.code, record.reason = self.code.name, self.reason
+        record.fault = MEANINGS[self.code].fault.name
+        if vocabulary is None:
+            record.near = self.suggestions
+            return
+        record.near = tuple(name for name in self.suggestions if name in vocabulary.names)
+        violations: Iterable[Violation] = self.violations
+        if self.after_reading:
+            known = _pydantic_rules()
+            violations = (v if v.rule in known else v._replace(rule="custom") for v in violations)
+        record.violations = breaches(violations, vocabulary)
+
+
+def breaches(violations: Iterable[Violation], vocabulary: Vocabulary) -> tuple[Breach, ...]:
+    found = set()
+    for field, rule, _ in violations:
+        if rule == "unknown_key" and not field.endswith("]"):
+            # Even if the contract has such a name elsewhere, here it is the model's text.
+            field = f"{field.rpartition('.')[0]}[*]"
+        found.add(Breach(vocabulary.public(field), rule))
+    return tuple(sorted(found))
+
+
+def sample(result: bytes) -> Sample:
+    return result[:_SAMPLE_BYTES], len(result)
+
+
+def count_tokens(samples: list[Sample]) -> list[int]:
+    counts = tokens.count_each([start.decode(errors="ignore") for start, _ in samples])
+    return [
+        count if size <= _SAMPLE_BYTES else count * size // _SAMPLE_BYTES
+        for count, (_, size) in zip(counts, samples, strict=True)
+    ]
+
+
+@cache
+def _pydantic_rules() -> frozenset[str]:
+    from pydantic_core.core_schema import ErrorType
+
+    return frozenset(get_args(ErrorType))

@@ -1,0 +1,1 @@
+"""Writes the calls of a running sidecar to a file. Start at `recorder.py`."""

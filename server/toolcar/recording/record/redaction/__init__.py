@@ -1,0 +1,1 @@
+"""Replaces a call's values with stand-ins that get the same verdict. Start at `redactor.py`."""

@@ -1,0 +1,1 @@
+"""Sums up recordings, compares replays, and shows either. Start at `building.py`."""

@@ -1,0 +1,68 @@
+import json
+
+import pytest
+from harness import ROOT, Sidecar, toolcar
+
+CASES = ROOT.parent / "shared" / "cases"
+
+
+def compared(*files):
+    done = toolcar("report", *files, "--json")
+    return done.returncode, json.loads(done.stdout)["comparison"]
+
+
+@pytest.mark.skipif(not CASES.exists(), reason="../shared/cases is absent")
+@pytest.mark.parametrize("kind", ["proto_tools", "pydantic_tools"])
+def test_what_models_send_keeps_its_codes(kind, tmp_path, calls_in):
+    cases = list(map(json.loads, (CASES / "model-output.jsonl").read_bytes().splitlines()))
+    live, out = tmp_path / "live", tmp_path / "out"
+    with Sidecar(CASES / kind, "--record", live) as sidecar:
+        for case in cases:
+            sidecar.call(case["tool"], case["arguments"])
+        sidecar.stop()
+    assert toolcar("replay", live, CASES / kind, "--out", out).returncode == 0
+    for case, recorded, replayed in zip(cases, calls_in(live), calls_in(out), strict=True):
+        assert recorded["code"] == replayed["code"] == case["expect"].get("code", "OK"), case["id"]
+        assert "verdict_lost" not in recorded, case["id"]
+
+
+def test_tightened_rules_report_exactly_the_calls_that_break_them(shop):
+    after = shop.replay("tight", edits=[("max_len = 20", "max_len = 17"), ("= 100", "= 62")])
+    status, comparison = compared(shop.before, after)
+    limit = {"field": "limit", "rule": "int32.lte"}
+    query = {"field": "query", "rule": "string.max_len", "stand_in": True}
+    assert status == 1
+    assert [
+        (c["calls"], c["regression"], c["after"]["violations"]) for c in comparison["changes"]
+    ] == [
+        ([18, 19, 20], True, [limit, query]),
+        ([16, 17], True, [limit]),
+        ([21, 22], False, [limit, query]),
+    ]
+    assert [each["what"] for each in comparison["environment"]] == ["tools.<img/src=x>.hash"]
+    assert "query: string.max_len (stand-in)" in toolcar("report", shop.before, after).stdout
+
+
+def test_side_effects_happen_only_when_named_and_then_once(shop, calls_in):
+    assert not (shop.root / "before" / "paid").exists()
+    assert [call["not_run"] for call in calls_in(shop.before)[-2:]] == ["side_effects", "unread"]
+    after = shop.replay("named", "--run", "pay")
+    assert (shop.root / "named" / "paid").read_text() == "x"
+    assert [call["code"] for call in calls_in(after)] == [c["code"] for c in calls_in(shop.live)]
+    done = toolcar("report", shop.before, after, "--max-slowdown", "inf")
+    assert done.returncode == 0, done.stdout
+    assert "limits.run" in done.stdout
+
+
+def test_a_handler_that_keeps_failing_trips_no_breaker(shop):
+    status, comparison = compared(shop.before, shop.replay("bad", edits=[('"found"', "1 / 0")]))
+    assert status == 1
+    (change,) = comparison["changes"]
+    assert (change["after"]["code"], len(change["calls"])) == ("EXECUTION_FAILED", 20)
+
+
+def test_a_live_recording_is_neither_compared_with_a_replay_nor_overwritten(shop):
+    done = toolcar("report", shop.live, shop.before)
+    assert done.returncode and "Stand-ins match no real rows" in done.stderr
+    done = toolcar("replay", shop.before, shop.root / "before", "--out", shop.live)
+    assert done.returncode and "not an earlier replay" in done.stderr
