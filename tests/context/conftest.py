@@ -14,7 +14,7 @@ def shop_folder():
     return HERE / "tools"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shop(shop_folder):
     with harness.Sidecar(shop_folder) as sidecar:
         yield sidecar
