@@ -11,8 +11,9 @@ from toolcar_client import Client
 
 @pytest.fixture(scope="session")
 def documented():
-    """The examples in docs/access.md, by language."""
-    return dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/access.md").read_text(), re.DOTALL))
+    """The examples in docs/access.md, by language, with a token filled in."""
+    page = (ROOT / "docs/access.md").read_text().replace("<a random token>", "bot-token")
+    return dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
 
 
 @pytest.fixture(scope="session")
@@ -24,15 +25,15 @@ def whoami():
             from typing import Annotated
             from toolcar import FromContext, tool
 
-            @tool
+            @tool(timeout=30)
             def whoami(name: Annotated[str, FromContext("claims.sub")] = "nobody") -> str:
                 return name
 
-            @tool
+            @tool(timeout=30)
             def environment() -> str:
                 return str(os.environ)
 
-            @tool(scopes=["orders:refund"])
+            @tool(timeout=30, scopes=["orders:refund"])
             def refund() -> str:
                 return "refunded"
         """

@@ -8,7 +8,7 @@ import pytest
 from harness import PROTO_HEADER, Sidecar, toolcar, write_folder
 from toolcar_client import Call, Client, ToolError
 
-TOKEN = "REPLACE-WITH-A-RANDOM-TOKEN"
+TOKEN = "bot-token"
 USER = {"user": "7"}
 FORMATS = ["openai", "openai-responses", "anthropic", "gemini", "bedrock", "mcp", "json-schema"]
 HARDER = {

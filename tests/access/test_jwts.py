@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import contextlib
 import http.server
 import json
@@ -249,3 +250,15 @@ def test_a_stream_ends_with_its_token_and_a_fresh_one_carries_on(tmp_path, whoam
         eventually(lambda: "The token has expired" in client.call("whoami").content)
         current[0] = token(sub="cy")
         assert ask(client) == "cy"
+
+
+def test_public_text_is_never_taken_for_a_secret(identify, keyed):
+    key_set = {"keys": [jwk(FIRST, "1")]}
+    encoded = [pem(FIRST), json.dumps(key_set), json.dumps(key_set, indent=2)]
+    for text in [
+        *(base64.b64encode(each.encode()).decode() for each in encoded),
+        "https://idp.example/.well-known/jwks.json",
+        "<html><body><h1>404 Not Found</h1></body></html>",
+    ]:
+        with pytest.raises(SetupError, match="BEGIN PUBLIC KEY"):
+            identify(**keyed(text))

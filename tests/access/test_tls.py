@@ -5,7 +5,8 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 
 from certificates import Authority
-from harness import Sidecar, eventually, write_folder
+from harness import Sidecar, eventually, toolcar, write_folder
+from toolcar.cli.targets import Target, use_client
 from toolcar.core.failure import Failure, SetupError
 
 UNREACHED = "UPSTREAM_UNAVAILABLE"
@@ -40,6 +41,33 @@ def test_only_a_certificate_of_the_authority_is_let_in(tmp_path, authority, whoa
         assert showing(billing, 20) == "spiffe://example.org/billing"
         assert [showing(pair, 0.3) for pair in refused] == [UNREACHED] * 3
         assert ask(sidecar.address, connect_timeout=0.3) == UNREACHED
+
+
+def test_the_command_line_shows_a_certificate(tmp_path, authority, whoami):
+    ann, bob = authority.issue("ann"), authority.issue("bob")
+    (both := tmp_path / "both.pem").write_text(bob.key.read_text() + bob.cert.read_text())
+    flags = *authority.server_flags(mutual=True), "--token", "secret"
+    with Sidecar(write_folder(tmp_path, whoami), *flags) as sidecar:
+        target = "--address", sidecar.address, "--ca", authority.cert, "--token", "secret\r\n"
+        for command in [
+            ("call", "whoami", "--client-cert", ann.cert, "--client-key", ann.key),
+            ("list", "--client-cert", both),
+        ]:
+            done = toolcar(*command, *target)
+            assert done.returncode == 0, done.stderr
+
+
+def test_the_command_line_names_unusable_credentials(tmp_path, authority):
+    ann, bob = authority.issue("ann"), authority.issue("bob")
+    for options, problem in [
+        ({"client_cert": ann.cert, "client_key": bob.key}, "bob.key: expected the private key"),
+        ({"client_cert": ann.cert, "client_key": tmp_path / "no"}, "no: No such file"),
+        ({"client_key": ann.key}, "needs --client-cert"),
+        ({"ca": ann.key}, "ann.key: expected certificates"),
+        ({"token": "Bearer secret"}, "no spaces"),
+    ]:
+        with pytest.raises(SetupError, match=problem):
+            use_client(Target(address=f"unix:{tmp_path}/unused", **options), None)
 
 
 def test_every_listener_takes_up_a_renewed_certificate(tmp_path, authority, whoami, ask):
@@ -89,7 +117,7 @@ def test_with_tokens_too_only_a_listed_certificate_is_enough(
     listed = authority.issue("billing", uri="spiffe://example.org/billing").cert.read_bytes()
     assert "orders:refund" in identify(certificate=listed, **settings).scopes
     unlisted = authority.issue("ann").cert.read_bytes()
-    bot = identify("REPLACE-WITH-A-RANDOM-TOKEN", unlisted, **settings)
+    bot = identify("bot-token", unlisted, **settings)
     assert bot.claims["sub"] == "support-bot"
     assert bot.expires < time.time() + 100_000
     for token, certificate in [("", unlisted), ("wrong", listed)]:

@@ -36,6 +36,7 @@ def test_only_the_token_is_let_in_on_any_listener(sidecar, ask):
         "toolcar.v1.ToolService/ListTools",
         "toolcar.v1.ToolService/StreamCalls",
         "toolcar.v1.ContextService/TrimContext",
+        "toolcar.v1.ContextService/StoreDocument",
         "grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
         "grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
     ],
@@ -90,6 +91,12 @@ def test_a_token_removed_from_the_file_stops_working_on_its_open_stream(tmp_path
         assert "ann-old" not in sidecar.log
 
 
+def test_an_empty_file_lets_nobody_in_and_the_log_says_so(tmp_path, identify, caplog):
+    with pytest.raises(Failure):
+        identify("ann-old", tokens_file=write_folder(tmp_path, {"f": ""}) / "f")
+    assert "lets nobody in" in caplog.text
+
+
 def test_a_file_as_windows_saves_it_is_read(tmp_path, identify):
     (tmp_path / "f").write_bytes(CALLERS.replace("\n", "\r\n\r\n").encode("utf-8-sig"))
     caller = identify("ann-old", tokens_file=tmp_path / "f")
@@ -108,6 +115,7 @@ def test_a_file_as_windows_saves_it_is_read(tmp_path, identify):
         ('[callers.a]\ntoken = "hunter2"', r"\[callers.a\]: an unknown setting"),
         ('[callers.a]\ntokens = "hunter2"', "`tokens` has the wrong type"),
         ('[callers.a]\ntokens = ["hunter2 x"]', "no spaces"),
+        ('[callers.a]\ntokens = ["<a random token>"]', "openssl rand"),  # as the manual has it
         ('[callers.a]\ntokens = [""]', "not be empty"),
         ('[callers.a]\ntokens = ["hunter2"]\n[callers.b]\ntokens = ["hunter2"]', "the same token"),
         (CALLERS.encode("utf-16"), "UTF-8"),
@@ -124,6 +132,7 @@ def test_a_mistake_in_the_file_is_named_without_its_tokens(tmp_path, identify, t
     [
         ({"token": ""}, "not be empty"),
         ({"tokens_file": ANY}, "No such file"),
+        ({"tokens_file": Path()}, r"--tokens-file \(TOOLCAR_TOKENS_FILE\) is empty"),
         ({"tls_cert": ANY}, "--tls-key"),
         ({"tls_client_ca": ANY}, "--tls-cert"),
         ({"jwt_key": ANY}, "--jwt-audience"),

@@ -72,19 +72,27 @@ def test_the_python_client_lists_calls_and_cancels(url, tools, tmp_path, transpo
     asyncio.run(session())
 
 
+@pytest.fixture(scope="module")
+def node():
+    """The program, with the client installed."""
+    if not (TYPESCRIPT / "node_modules" / ".package-lock.json").exists():  # npm writes it last
+        command = [program("npm"), "ci", "--no-audit", "--no-fund"]
+        subprocess.run(command, cwd=TYPESCRIPT, check=True)
+    return program("node")
+
+
 @pytest.mark.parametrize(
     ("transport", "mode"), [("http", "auto"), ("http", "legacy"), ("stdio", "legacy")]
 )
-def test_the_typescript_client_lists_calls_and_cancels(url, tools, tmp_path, transport, mode):
-    if not (TYPESCRIPT / "node_modules").exists():
-        pytest.skip("needs `npm ci --prefix tests/mcp_front/typescript`")
+def test_the_typescript_client_lists_calls_and_cancels(node, url, tools, tmp_path, transport, mode):
     server = url if transport == "http" else over_stdio(tools, tmp_path).model_dump_json()
-    command = [program("node"), TYPESCRIPT / "session.mjs", server, mode, tmp_path]
+    command = [node, TYPESCRIPT / "session.mjs", server, mode, tmp_path]
     seen = json.loads(subprocess.check_output(command, timeout=100))
     assert seen["version"] == ("2026-07-28" if mode == "auto" else "2025-11-25")
     assert {"add", "order", "rows"} <= set(seen["names"])
     assert seen["add"]["structuredContent"] == {"result": 3}
     assert seen["order"]["structuredContent"] == ORDER
+    assert seen["counts"]["structuredContent"] == {"A": 1}
     assert list(seen["rows"]["structuredContent"]) == ["shortened_result"]
     assert seen["invalid"]["isError"]
     assert seen["stopped"]

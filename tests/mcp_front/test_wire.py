@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import json
 import os
 import socket
@@ -10,9 +11,11 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
+import jwt
 import pytest
 
-from harness import TOOLCAR, Sidecar, eventually, program, write_folder
+from certificates import Authority
+from harness import TOOLCAR, Sidecar, eventually, write_folder
 from toolcar.access.opening import Access
 from toolcar.access.settings import AccessSettings
 from toolcar.core.failure import SetupError
@@ -34,9 +37,9 @@ INITIALIZE = {
 _PLAIN = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
-def message(name, arguments="{}", meta=None):
+def message(name, arguments="{}", meta=None, id="1"):
     params = f'"name": "{name}", "arguments": {arguments}, "_meta": {json.dumps(meta or {})}'
-    return f'{{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {{{params}}}}}'
+    return f'{{"jsonrpc": "2.0", "id": "{id}", "method": "tools/call", "params": {{{params}}}}}'
 
 
 def post(url, body, headers=None, tls=_PLAIN):
@@ -75,14 +78,19 @@ def test_arguments_are_read_as_over_grpc(sidecar, url):
         assert read(post(url, message("add", arguments)).json()) == expected, arguments[:50]
 
 
-def test_a_request_past_the_limit_is_refused(url):
-    assert post(url, message("echo", json.dumps({"text": "x" * 2**22}))).status_code == 413
+@pytest.mark.parametrize("size", [2**22, 2**25])
+def test_a_request_past_the_limit_is_refused(url, size):
+    assert post(url, message("echo", json.dumps({"text": "x" * size}))).status_code == 413
 
 
 def test_headers_without_end_are_cut_off(sidecar):
     host, port = sidecar.ready["mcp"].split(":")
-    with socket.create_connection((host, int(port))) as client, pytest.raises(ConnectionError):
-        client.sendall(b"POST /mcp HTTP/1.1\r\nlong: " + b"x" * 2**26)
+    with (
+        socket.create_connection((host, int(port))) as client,
+        contextlib.suppress(ConnectionError),
+    ):
+        client.sendall(b"POST /mcp HTTP/1.1\r\nlong: " + b"x" * 2**18)
+        assert client.recv(1) == b""
 
 
 @pytest.mark.parametrize(
@@ -163,7 +171,7 @@ def test_a_cancellation_reaches_only_its_own_session(url, tmp_path):
             body = message("wait", json.dumps({"folder": str(folder)}))
             answers.append(threads.submit(post, url, body, session))
             eventually((folder / "started").exists)
-        cancellation = {"method": "notifications/cancelled", "params": {"requestId": 1}}
+        cancellation = {"method": "notifications/cancelled", "params": {"requestId": "1"}}
         post(url, cancellation, sessions[tmp_path / "cancelled"])
         (tmp_path / "other" / "released").touch()
         assert [read(answer.result().json()) for answer in answers] == ["CANCELLED", "released"]
@@ -199,31 +207,36 @@ def test_tokens_identify_callers_and_the_end_answers_calls_in_flight(tools, tmp_
         assert (answer.result(), sidecar.process.wait(60)) == ("released", 0)
 
 
+def test_a_token_whose_keys_cannot_be_fetched_is_not_called_bad(tools):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        keys = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        flags = "--jwks-url", keys, "--jwt-issuer", "idp", "--jwt-audience", "toolcar"
+        with Sidecar(tools, "--mcp-listen", "127.0.0.1:0", *flags) as sidecar:
+            headers = {"authorization": f"Bearer {jwt.encode({}, 's' * 32)}"}
+            response = post(f"http://{sidecar.ready['mcp']}/mcp", message("nothing"), headers)
+    assert response.status_code == 503
+
+
 def test_client_certificates_identify_callers_and_renewals_are_picked_up(tools, tmp_path):
-    def issue(name):
-        files = tmp_path / f"{name}.crt", tmp_path / f"{name}.key"
-        command = [program("openssl"), "req", "-x509", "-nodes", "-subj", f"/CN={name}"]
-        command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
-        command += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", files[0], "-keyout", files[1]]
-        subprocess.run(command, check=True, capture_output=True)
-        return files
+    def whoami(pair):
+        tls = ssl.create_default_context(cafile=authority.cert)
+        if pair:
+            tls.load_cert_chain(pair.cert, pair.key)
+        with contextlib.suppress(httpx2.TransportError, ssl.SSLError):
+            return call(f"https://{sidecar.ready['mcp']}/mcp", "whoami", tls=tls)
+        return None
 
-    def whoami(*identity):
-        tls = ssl.create_default_context(cafile=cert)
-        if identity:
-            tls.load_cert_chain(*identity)
-        return call(f"https://{sidecar.ready['mcp']}/mcp", "whoami", tls=tls)
-
-    (cert, key), agent = issue("server"), issue("agent")
-    flags = "--tls-cert", cert, "--tls-key", key, "--tls-client-ca", agent[0]
+    authority = Authority(tmp_path)
+    agent, stranger = authority.issue("agent"), Authority(tmp_path / "other").issue("agent")
+    flags = authority.server_flags(mutual=True)
     with Sidecar(tools, "--mcp-listen", "127.0.0.1:0", *flags) as sidecar:
-        assert "agent" in whoami(*agent)
-        for identity in ((), issue("stranger")):
-            with pytest.raises((httpx2.TransportError, ssl.SSLError)):
-                whoami(*identity)
-        issue("server")
-        issue("agent")
-        assert "agent" in whoami(*agent)
+        assert [whoami(pair) for pair in (agent, None, stranger)] == ["agent", None, None]
+        authority = Authority(tmp_path)  # A new one, whose files replace the old.
+        authority.server_flags()
+        successor = authority.issue("successor")
+        eventually(lambda: whoami(successor) == "successor")
+        assert whoami(agent) is None
 
 
 @pytest.mark.parametrize("ending", ["end of input", "SIGTERM"])
@@ -248,12 +261,33 @@ def test_stdio_carries_the_protocol_alone_and_ends_cleanly(tools, tmp_path, endi
             eventually((tmp_path / "started").exists)
             if ending == "SIGTERM":
                 process.terminate()
+                later = message("nothing", meta=MODERN, id="later")
+                eventually(lambda: read(ask(later)) == "OVERLOADED")
                 (tmp_path / "released").touch()
                 assert read(json.loads(process.stdout.readline())) == "released"
             else:
                 process.stdin.close()
             assert process.wait(60) == 0
             assert all("error" in json.loads(line) for line in process.stdout)
+        finally:
+            process.kill()
+
+
+def test_the_end_on_stdio_waits_for_a_host_that_is_slow_to_read(tools, tmp_path):
+    command = [*TOOLCAR, "serve", tools, "--mcp-listen", "stdio"]
+    env = os.environ | {"XDG_STATE_HOME": str(tmp_path)}
+    with subprocess.Popen(command, stdin=-1, stdout=-1, env=env, text=True) as process:
+        try:
+            for name in "abc":
+                started = tmp_path / name
+                line = message("flood", json.dumps({"started": str(started)}), MODERN, id=name)
+                print(line, file=process.stdin, flush=True)
+                eventually(started.exists, 60)
+            process.terminate()
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(1)
+            answers = {each["id"]: len(read(each)) for each in map(json.loads, process.stdout)}
+            assert (answers, process.wait(60)) == (dict.fromkeys("abc", 200_000), 0)
         finally:
             process.kill()
 

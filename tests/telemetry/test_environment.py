@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from toolcar.core.failure import SetupError
-from toolcar.telemetry.environment import destinations, sampling
+from toolcar.telemetry.environment import check_exports, destinations, sampling
 
 
 @pytest.fixture
@@ -59,6 +59,24 @@ def test_an_unknown_protocol_is_named(given):
     given(TRACES_EXPORTER="otlp", EXPORTER_OTLP_PROTOCOL="http/json")
     with pytest.raises(SetupError, match="OTEL_EXPORTER_OTLP_PROTOCOL"):
         destinations("TRACES")
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("HEADERS", "a=1, Authorization=Bearer secret==,", "Authorization: Bearer secret=="),
+        ("COMPRESSION", "GZIP", "zstd"),
+        ("CERTIFICATE", __file__, "/absent.pem"),
+        ("PROTOCOL", "grpc", "http/protobuf"),
+    ],
+)
+def test_a_setting_that_would_fail_every_export_is_refused(given, name, good, bad):
+    given(EXPORTER_OTLP_ENDPOINT="c:1", **{f"EXPORTER_OTLP_{name}": good})
+    check_exports()
+    given(**{f"EXPORTER_OTLP_{name}": bad})
+    with pytest.raises(SetupError, match=f"(?i){name}") as error:
+        check_exports()
+    assert "secret" not in str(error.value)
 
 
 def test_what_is_off_is_not_imported(given):

@@ -97,11 +97,15 @@ def test_a_call_whose_worker_died_has_its_span(sidecar, collector, tracer):
 
 
 def test_the_models_own_text_is_in_no_span(sidecar, collector):
-    for name, arguments in [(MARKER, "{}"), ("add", f'{{"{MARKER}": "{MARKER}"}}')]:
-        error = call_with(sidecar, name, arguments, call_id=f"{MARKER} @", run_id=MARKER * 20).error
+    fields = {"run_id": MARKER * 20, "context": {MARKER: MARKER}, "idempotency_key": MARKER}
+    for name, arguments, call_id in [
+        (MARKER, "{}", f"functions.{MARKER}:0"),
+        ("add", f'{{"{MARKER}": "{MARKER}"}}', f"{MARKER} @"),
+    ]:
+        error = call_with(sidecar, name, arguments, call_id=call_id, **fields).error
         [span] = collector.trace(sidecar.logged(error)["trace_id"], 1).values()
         assert span.name == f"execute_tool {'add' if name == 'add' else '_OTHER'}"
-    assert MARKER not in str(collector.received)
+    assert MARKER not in str(collector.received) + sidecar.log
 
 
 @pytest.mark.parametrize("traceparent", ["nonsense", f"00-{'0' * 32}-{'1' * 16}-00", "é" * 9000])

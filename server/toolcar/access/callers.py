@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from toolcar.core import log
 from toolcar.core.call import Caller
 from toolcar.core.failure import SetupError
 
@@ -50,7 +51,7 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def sole_caller(token: str) -> dict[bytes, Caller]:
-    return {_checked_digest(token, "--token (TOOLCAR_TOKEN)"): Caller(caller_id("token"))}
+    return {digest(checked_token(token)): Caller(caller_id("token"))}
 
 
 def parse_callers(path: Path, text: str) -> NamedCallers:
@@ -68,11 +69,14 @@ def parse_callers(path: Path, text: str) -> NamedCallers:
         claims = {"sub": name, **msgspec.to_builtins(entry.claims)}
         caller = Caller(caller_id("file", name), entry.scopes, claims)
         for token in entry.tokens:
-            if callers.by_digest.setdefault(_checked_digest(token, place), caller) is not caller:
+            key = digest(checked_token(token, place))
+            if callers.by_digest.setdefault(key, caller) is not caller:
                 raise SetupError(f"{place}: another caller has the same token")
         for subject in entry.certificates:
             if callers.by_certificate.setdefault(subject, caller) is not caller:
                 raise SetupError(f"{place}: another caller has the same certificate")
+    if not (callers.by_digest or callers.by_certificate):
+        log.warning("--tokens-file lets nobody in", file=str(path), hint=_FORM)
     return callers
 
 
@@ -85,11 +89,11 @@ def _convert(table: object, kind: type[Any], place: str) -> Any:
         raise SetupError(f"{place}: {problem}. {_FORM}") from None
 
 
-def _checked_digest(token: str, place: str) -> bytes:
+def checked_token(token: str, place: str = "--token (TOOLCAR_TOKEN)") -> str:
     # A token that was made with `echo` or read from a file ends in a newline.
     if not _TOKEN.fullmatch(token := token.strip()):
         raise SetupError(
             f"{place}: a token must be printable ASCII, with no spaces, and not be empty."
             " `openssl rand -hex 32` makes one."
         )
-    return digest(token)
+    return token

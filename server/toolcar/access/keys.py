@@ -19,8 +19,16 @@ _RSA = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512")
 _CURVES = {"secp256r1": "ES256", "secp384r1": "ES384", "secp521r1": "ES512"}
 # How many bytes of secret each algorithm needs (RFC 7518, section 3.2).
 _HMAC = {"HS256": 32, "HS384": 48, "HS512": 64}
-# How public keys begin without their PEM lines: as base64 of DER, and as OpenSSH writes them.
-_BARE_PUBLIC_KEY = re.compile(r"MII[A-Z]|MIG[a-f]MA|MFkwEw|MHYwEA|MCowBQ|ssh-|ecdsa-sha2-|.*-----")
+# How text begins that is no secret, and may be saved in place of a public key.
+_PUBLIC_TEXT = re.compile(
+    r"""
+      MII[A-Z] | MIG[a-f]MA | MFkwEw | MHYwEA | MCowBQ | MEMwBQ | .*-----  # PEM without its lines
+    | LS0tLS1 | eyJrZXlz | ewog  # PEM or a JWKS in base64, as a Kubernetes Secret shows them
+    | ssh- | ecdsa-sha2-
+    | https?:// | <[!?a-zA-Z].*>$  # the address of the keys, or a failed download of them
+    """,
+    re.VERBOSE,
+)
 _USABLE = "RSA of 2048 bits or more, P-256, P-384, P-521, Ed25519 or Ed448"
 
 
@@ -77,8 +85,8 @@ def _public(key: object) -> Key:
 
 
 def _secret(path: Path, text: str) -> Key:
-    # Taken for a secret, a public key would let anyone sign.
-    if _BARE_PUBLIC_KEY.match(text) or "\n" in text:
+    # Taken for a secret, public text would let anyone sign.
+    if _PUBLIC_TEXT.match(text) or "\n" in text:
         raise SetupError(
             f"{path}: a public key needs its `-----BEGIN PUBLIC KEY-----` and END lines,"
             " and a secret must be one line"

@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import grpc
@@ -15,6 +16,7 @@ from toolcar.access.callers import parse_callers, sole_caller
 from toolcar.access.exposure import is_exposed, socket_path
 from toolcar.access.identity import Identity
 from toolcar.access.settings import AccessSettings
+from toolcar.access.tls import ServerTls
 from toolcar.access.watched import Watched
 from toolcar.core import log
 from toolcar.core.call import Identify
@@ -30,9 +32,13 @@ class Access:
     settings: AccessSettings
     # None if no authentication is set up.
     identify: Identify | None = None
-    grpc_credentials: grpc.ServerCredentials | None = None
+    tls: ServerTls | None = None
     # Called when a token or key may have been withdrawn: open streams must identify again.
     on_revocation: list[Callable[[], None]] = field(default_factory=list)
+
+    @property
+    def grpc_credentials(self) -> grpc.ServerCredentials | None:
+        return self.tls.grpc_credentials() if self.tls else None
 
     def share_sockets(self, addresses: Iterable[str]) -> None:
         """Apply --socket-mode, once these are bound."""
@@ -64,15 +70,11 @@ async def open_access(settings: AccessSettings, addresses: Sequence[str]) -> Asy
     _check_combination(settings)
     identity = _identity(settings)
     _check_listeners(settings, identity, addresses)
-    certificate = credentials = None
+    tls = None
     if settings.tls_cert and settings.tls_key:
-        from toolcar.access import tls
-
-        client_ca = settings.tls_client_ca
-        certificate = tls.watch_certificate(settings.tls_cert, settings.tls_key, client_ca)
-        credentials = tls.grpc_credentials(certificate, mutual=client_ca is not None)
+        tls = ServerTls(settings.tls_cert, settings.tls_key, settings.tls_client_ca)
     authenticates = identity.takes_tokens or identity.certified
-    access = Access(settings, identity.identify if authenticates else None, credentials)
+    access = Access(settings, identity.identify if authenticates else None, tls)
 
     def revoked() -> None:
         if identity.jwts:
@@ -82,8 +84,8 @@ async def open_access(settings: AccessSettings, addresses: Sequence[str]) -> Asy
 
     sources = identity.named, identity.jwts.keys if identity.jwts else None
     watches = [asyncio.create_task(source.watch(revoked)) for source in sources if source]
-    if certificate:
-        watches.append(asyncio.create_task(certificate.watch(lambda: None)))
+    if tls:
+        watches.append(asyncio.create_task(tls.files.watch(lambda: None)))
     try:
         yield access
     finally:
@@ -92,6 +94,10 @@ async def open_access(settings: AccessSettings, addresses: Sequence[str]) -> Asy
 
 
 def _check_combination(settings: AccessSettings) -> None:
+    for name, value in vars(settings).items():
+        if value == Path():  # What an empty variable becomes. It is no way to switch a check off.
+            flag = name.replace("_", "-")
+            raise SetupError(f"--{flag} (TOOLCAR_{name.upper()}) is empty. Name a file.")
     if bool(settings.tls_cert) != bool(settings.tls_key):
         raise SetupError("TLS needs both --tls-cert and --tls-key.")
     if settings.tls_client_ca and not settings.tls_cert:

@@ -15,6 +15,8 @@ from cyclopts import Parameter
 from toolcar.core.failure import SetupError
 
 if TYPE_CHECKING:
+    import grpc
+
     from toolcar.app.sidecar import Sidecar
     from toolcar.core.tool import Tool
     from toolcar_client import AsyncClient
@@ -33,6 +35,10 @@ class Target:
     """A bearer token for the sidecar."""
     ca: Path | None = None
     """Connect with TLS, and trust the certificates in this PEM file."""
+    client_cert: Path | None = None
+    """Connect with TLS, and show this PEM certificate."""
+    client_key: Path | None = None
+    """The private key of --client-cert, if it is not in that file."""
 
 
 def use_client(target: Target, work: Callable[[AsyncClient], Awaitable[T]]) -> T:
@@ -75,17 +81,38 @@ def open_folder(
 
 @contextlib.asynccontextmanager
 async def _connect(target: Target) -> AsyncIterator[AsyncClient]:
-    import grpc
-
+    from toolcar.access.callers import checked_token
     from toolcar_client import AsyncClient
 
     async with contextlib.AsyncExitStack() as stack:
         if target.dir is None:
-            tls = grpc.ssl_channel_credentials(read_bytes(target.ca)) if target.ca else None
-            client = AsyncClient(target.address, token=target.token, credentials=tls)
+            token = checked_token(target.token) if target.token else None
+            client = AsyncClient(target.address, token=token, credentials=_credentials(target))
         else:
             client = AsyncClient(await _serve_privately(target.dir, stack))
         yield await stack.enter_async_context(client)
+
+
+def _credentials(target: Target) -> grpc.ChannelCredentials | None:
+    import ssl
+
+    import grpc
+
+    from toolcar.access.tls import check_certificates, load_pair
+
+    def certificates(path: Path) -> bytes:
+        check_certificates(path, text := read_text(path))
+        return text.encode()
+
+    trusted = certificates(target.ca) if target.ca else None
+    if target.client_cert is None:
+        if target.client_key:
+            raise SetupError("--client-key needs --client-cert.")
+        return grpc.ssl_channel_credentials(trusted) if trusted else None
+    key = target.client_key or target.client_cert
+    chain, secret = certificates(target.client_cert), read_text(key).encode()
+    load_pair(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), target.client_cert, key)
+    return grpc.ssl_channel_credentials(trusted, secret, chain)
 
 
 async def _serve_privately(folder: Path, stack: contextlib.AsyncExitStack) -> str:

@@ -3,7 +3,8 @@
 import contextlib
 import os
 import re
-from typing import Literal
+from functools import partial
+from typing import Literal, get_args
 
 from toolcar.core.failure import SetupError
 
@@ -12,6 +13,7 @@ Destination = Literal["grpc", "http", "console"]
 
 # Written without a scheme, or with the port that is registered for OTLP over gRPC.
 _LOOKS_LIKE_GRPC = re.compile(r"(?!https?://).+|.*:4317/?", re.IGNORECASE)
+_HEADER = re.compile(r"\s*([^\s:=]+\s*=.*)?")
 
 
 def destinations(signal: Signal) -> list[Destination]:
@@ -43,6 +45,28 @@ def sampling() -> tuple[bool, float]:
         if 0 <= (share := float(shares[kind])) <= 1:
             return kind != name, share
     raise SetupError("OTEL_TRACES_SAMPLER_ARG must be a number from 0 to 1, such as 0.1.")
+
+
+def check_exports() -> None:
+    """Refuse what the SDK would crash on, or would pass over and then fail every export."""
+    for signal in get_args(Signal):
+        for destination in set(destinations(signal)) - {"console"}:
+            if problem := _problem(signal, destination):
+                raise SetupError(f"OTEL_EXPORTER_OTLP_{problem}")
+
+
+def _problem(signal: Signal, destination: Destination) -> str | None:
+    setting = partial(_otlp_setting, signal)
+    if destination == "http" and not re.match(r"(?i)https?://|$", setting("ENDPOINT")):
+        return "ENDPOINT must begin with http:// or https://, unless the protocol is `grpc`."
+    if destination == "grpc" and setting("COMPRESSION").lower() not in ("", "gzip"):
+        return "COMPRESSION must be `gzip` or unset, if the protocol is `grpc`."
+    if not all(map(_HEADER.fullmatch, setting("HEADERS").split(","))):
+        return "HEADERS must be NAME=VALUE pairs, with commas between."
+    for name in ("CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"):
+        if setting(name) and not os.access(setting(name), os.R_OK):
+            return f"{name}: cannot read {setting(name)}"
+    return None
 
 
 def _protocol(signal: Signal) -> Destination:

@@ -7,6 +7,7 @@ import os
 import queue
 import re
 import threading
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -58,7 +59,7 @@ async def log_failures(call: Call, proceed: Proceed) -> bytes:
 class _Writer(logging.Handler):
     """Writes from a thread and drops what does not fit, so a full pipe never blocks a call."""
 
-    def __init__(self, render: Any) -> None:
+    def __init__(self, render: Callable[[dict[str, Any]], bytes]) -> None:
         super().__init__()
         self._render = render
         self._lines: queue.Queue[bytes] = queue.Queue(_MAX_QUEUED_LINES)

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from toolcar.core import log
 from toolcar.core.call import Step
 from toolcar.core.failure import SetupError, needing_extra
-from toolcar.telemetry.environment import destinations
+from toolcar.telemetry.environment import check_exports, destinations
 from toolcar.telemetry.logs import log_failures
 from toolcar.telemetry.metrics import Metrics, Readings
 from toolcar.telemetry.settings import TelemetrySettings
@@ -39,6 +39,7 @@ async def open_telemetry(
 
 
 def _start(settings: TelemetrySettings, readings: Readings) -> tuple[list[Step], list[Flush]]:
+    check_exports()
     steps: list[Step] = []
     flushes: list[Flush] = []
     if traces := destinations("TRACES"):

@@ -96,7 +96,9 @@ def _attributes(call: Call, failure: Failure | None) -> dict[str, Any]:
         "gen_ai.tool.type": "function",
         TOOL: tool_label(call),
     }
-    for name, value in (("gen_ai.tool.call.id", call.call_id), ("toolcar.run.id", call.run_id)):
+    # Some models put the tool's name in the id, as in `functions.NAME:0`, also one they invented.
+    call_id = call.call_id if call.resolved else ""
+    for name, value in (("gen_ai.tool.call.id", call_id), ("toolcar.run.id", call.run_id)):
         if _PLAIN_ID.fullmatch(value):
             attributes[name] = value
     if call.started is not None:

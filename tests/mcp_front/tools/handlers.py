@@ -30,6 +30,11 @@ def order() -> Order:
 
 
 @tool(timeout=30)
+def counts() -> dict[Annotated[str, Field(pattern=r"(?i)^a")], int]:
+    return {"A": 1}
+
+
+@tool(timeout=30)
 def echo(text: str) -> str:
     return text
 
@@ -77,3 +82,10 @@ def wait(folder: str) -> str:
     while not Path(folder, "released").exists():
         time.sleep(0.01)
     return "released"
+
+
+@tool(timeout=30, max_result_tokens=10**6)
+def flood(started: str) -> str:
+    """More than a pipe holds."""
+    Path(started).touch()
+    return "x " * 100_000

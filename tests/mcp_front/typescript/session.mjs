@@ -30,6 +30,7 @@ const seen = {
   names: (await client.listTools()).tools.map((tool) => tool.name),
   add: await call("add", { a: 1, b: 2 }),
   order: await call("order"),
+  counts: await call("counts"),
   rows: await call("rows"),
   invalid: await call("add", { a: 1 }),
 };

@@ -16,6 +16,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from toolcar.core.call import ANONYMOUS, Call, Caller, Identify
+from toolcar.core.codes import SYSTEM
 from toolcar.core.failure import Failure
 from toolcar.fronts.mcp.arguments import seal
 from toolcar.fronts.mcp.tools import Sender
@@ -102,6 +103,8 @@ class Endpoint:
             return await self._identify(headers.get("authorization", ""), link.certificate)
         except Failure as failure:
             text = f"{failure.code.name}: {failure.message}"
+            if failure.fault is SYSTEM:  # A 401 would have the client throw a good token away.
+                raise _Refusal(503, text) from None
             raise _Refusal(401, text, {"www-authenticate": "Bearer"}) from None
 
     async def _read(self, request: Request) -> bytes:

@@ -7,8 +7,7 @@ import re
 import socket
 import ssl
 from collections.abc import Callable
-from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import uvicorn
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -19,13 +18,13 @@ from toolcar.core.failure import SetupError
 from toolcar.core.settings import MIB, Limits
 from toolcar.fronts.mcp.endpoint import Endpoint, Link
 from toolcar.fronts.mcp.settings import McpSettings
-from toolcar.fronts.mcp.tls import RenewingContext
 from toolcar.fronts.mcp.tools import ToolServer
 
 _HOST = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d+)?", re.ASCII)
 # Longer than clients and load balancers keep an idle connection, so that they are the ones to
 # close it. A call that met a closing connection could not safely be sent again.
 _KEEP_ALIVE_SECONDS = 620
+_MAX_HEADER_BYTES = 128 * 1024
 
 
 class HttpTransport:
@@ -43,11 +42,11 @@ class HttpTransport:
             max_request_body_size=3 * max_bytes,
         )
         hosts = [self._host, *_further_hosts(settings)]
-        tls = RenewingContext(access.settings).context if access.settings.tls_cert else None
+        tls = access.tls.http_context() if access.tls else None
         config = uvicorn.Config(
             Endpoint(self._manager.handle_request, access.identify, hosts, max_bytes),
             interface="asgi3",
-            http=cast(Any, partial(_Connection, 2 * max_bytes)),
+            http=_Connection,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -97,10 +96,9 @@ class _Server(uvicorn.Server):
 class _Connection(HttpToolsProtocol):
     """Tells requests what ASGI does not, or only at the cost of a task for each."""
 
-    def __init__(self, max_bytes: int, **options: Any) -> None:
+    def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._max_bytes = max_bytes
-        self._received = 0
+        self._header_bytes = 0
         self._link = Link()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -112,14 +110,17 @@ class _Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         # The parser has no limit of its own, and holds headers before anyone is authenticated.
-        self._received += len(data)
-        if self._received > self._max_bytes:
+        self._header_bytes += len(data)
+        super().data_received(data)
+        if self._header_bytes > _MAX_HEADER_BYTES:
             self.transport.close()
-        else:
-            super().data_received(data)
+
+    def on_body(self, body: bytes) -> None:
+        self._header_bytes = 0
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._received = 0
+        self._header_bytes = 0
         super().on_message_complete()
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -67,6 +67,8 @@ def fitting_schema(schema: Schema) -> Schema:
 
 def _loosen(node: Schema) -> Schema:
     node = without(node, *_DROPPED, "discriminator")
+    if "patternProperties" in node:  # Without its patterns, their keys would count as additional.
+        node = without(node, "patternProperties", "additionalProperties")
     if "oneOf" in node:  # Loosened branches may overlap.
         node["anyOf"] = node.pop("oneOf")
     # An integer beyond 2^53 is written as a string.

@@ -20,7 +20,7 @@ class McpFront:
         if settings.mcp_listen != "stdio":
             self._transport = HttpTransport(self._tools, settings, access, pipeline.limits)
         elif access.identify is None:
-            self._transport = StdioTransport(self._tools, pipeline)
+            self._transport = StdioTransport(self._tools)
         else:
             raise SetupError(
                 "--mcp-listen stdio carries no credentials, so it cannot authenticate its caller."
@@ -39,5 +39,5 @@ class McpFront:
 
     async def drain(self, seconds: float) -> None:
         """Take no new requests, and answer those in flight, for at most this long."""
-        self._tools.end_subscriptions()
+        self._tools.drain()
         await self._transport.drain(seconds)

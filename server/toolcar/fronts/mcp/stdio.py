@@ -16,17 +16,14 @@ from mcp.server.stdio import stdio_server
 from toolcar.core import log, redaction
 from toolcar.fronts.mcp.arguments import seal
 from toolcar.fronts.mcp.tools import Context, ToolServer
-from toolcar.pipeline.pipeline import Pipeline
-
-# For the last answers to leave, once no call is running.
-_FLUSH_SECONDS = 0.25
 
 
 class StdioTransport:
-    def __init__(self, tools: ToolServer, pipeline: Pipeline) -> None:
+    def __init__(self, tools: ToolServer) -> None:
         self._sdk = tools.sdk
-        self._sdk.middleware.append(self._note_handshake)
-        self._pipeline = pipeline
+        self._sdk.middleware.append(self._note)
+        # The SDK's tasks, each of which ends once its answer has been handed to the writer.
+        self._answering: set[asyncio.Task[Any]] = set()
         self._lines: asyncio.Queue[bytes] = asyncio.Queue(1)
         self._draining = False
         # Of a client from before 2026-07-28, which is told of changes without subscribing.
@@ -47,8 +44,12 @@ class StdioTransport:
     async def drain(self, seconds: float) -> None:
         self._draining = True
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._pipeline.settle(), seconds)
-        await asyncio.wait([self._serving], timeout=_FLUSH_SECONDS)
+            async with asyncio.timeout(seconds):
+                while self._answering:
+                    await asyncio.wait(self._answering)
+                if not self._serving.done():
+                    await self._lines.put(b"")  # At the end of input the SDK flushes its output.
+                await self._serving
         self._serving.cancel()
 
     async def _serve(self) -> None:
@@ -62,7 +63,7 @@ class StdioTransport:
     async def _messages(self) -> AsyncIterator[bytes]:
         # Not decoded, so that bad UTF-8 is refused and not replaced inside an argument.
         while line := await self._lines.get():
-            if not self._draining and not line.isspace():
+            if not line.isspace():
                 yield seal(line)[1]
 
     def _read(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -78,7 +79,12 @@ class StdioTransport:
                     hand_over(line)
             hand_over(b"")
 
-    async def _note_handshake(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+    async def _note(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         if ctx.method == "notifications/initialized":
             self._session = ctx.session
+        elif ctx.method in ("tools/call", "subscriptions/listen"):
+            task = asyncio.current_task()
+            assert task
+            self._answering.add(task)
+            task.add_done_callback(self._answering.discard)
         return await call_next(ctx)

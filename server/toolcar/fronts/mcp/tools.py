@@ -15,6 +15,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
 from toolcar.core.call import ANONYMOUS, Call, Caller
+from toolcar.core.codes import ErrorCode
+from toolcar.core.failure import Failure
 from toolcar.fronts.mcp.arguments import unseal
 from toolcar.fronts.mcp.envelope import apply_settings
 from toolcar.fronts.mcp.results import fitting_schema, write_result
@@ -39,6 +41,7 @@ class Sender:
 class ToolServer:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
+        self._draining = False
         self._changes = InMemorySubscriptionBus()
         self._listeners = ListenHandler(self._changes)
         self.sdk: Server[Any] = Server(
@@ -56,7 +59,9 @@ class ToolServer:
     async def announce_change(self) -> None:
         await self._changes.publish(ToolsListChanged())
 
-    def end_subscriptions(self) -> None:
+    def drain(self) -> None:
+        """End the subscriptions, and answer each further call as not started."""
+        self._draining = True
         self._listeners.close()
 
     async def _list(self, context: Context, _: types.PaginatedRequestParams) -> dict[str, Any]:
@@ -69,6 +74,8 @@ class ToolServer:
         sender = _sender(context)
         call = Call(params.name, unseal(params.arguments), caller=sender.caller)
         apply_settings(call, sender.headers, params.meta or {})
+        if self._draining:
+            call.refusal = Failure(ErrorCode.OVERLOADED, "The sidecar is stopping.")
         with sender.watch(call, context.request_id):
             return write_result(call, await self._pipeline.run(call))
 
