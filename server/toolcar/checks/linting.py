@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from toolcar.checks.fields import Shape
 from toolcar.checks.finding import Finding
 from toolcar.core.failure import field_path
-from toolcar.core.schema import Schema
+from toolcar.core.schema import ZERO, Schema
 from toolcar.core.tool import Tool
 from toolcar.providers import aliases, export, property_aliases
 from toolcar.providers.objections import objections, strict_losses
@@ -52,6 +52,9 @@ def _of_input(tool: Tool) -> Iterator[Finding]:
         field = field_path(("input", *path))
         if path and path[-1] is not None and not any(form.get("description") for form in forms):
             yield Finding(tool.name, field, "warning", "It has no description.")
+        if any(map(_default_hides_zero, forms)):
+            message = "A typed rpc that sends its zero gets the default. Mark it `optional`."
+            yield Finding(tool.name, field, "warning", message)
         if forms and all(map(_accepts_nothing, forms)):
             message = "No value is valid: none in its enum is of its type."
             yield Finding(tool.name, field, "error", message)
@@ -62,6 +65,11 @@ def _of_output(tool: Tool) -> Iterator[Finding]:
         if any(map(_passes_everything, forms)):
             message = "Everything below it reaches the model. Declare the fields that should."
             yield Finding(tool.name, field_path(("output", *path)), "warning", message)
+
+
+def _default_hides_zero(form: Schema) -> bool:
+    scalar = form.get("type") not in ("array", "object")
+    return scalar and ZERO in form and bool(form.get("default", form[ZERO]) != form[ZERO])
 
 
 def _accepts_nothing(form: Schema) -> bool:
@@ -76,4 +84,5 @@ def _passes_everything(form: Schema) -> bool:
             return form.get("additionalProperties", not declares) is True
         case "array":
             return "items" not in form and "prefixItems" not in form
-    return "type" not in form and "not" not in form
+    closed = form.get("additionalProperties") is False
+    return not closed and not {"type", "not", "properties", "items"} & form.keys()
