@@ -54,7 +54,9 @@ async def serve_upstreams(socket: str, port: int) -> None:
         return web.json_response({"id": 1})
 
     methods = {"ViaGrpc": grpc.unary_unary_rpc_method_handler(echo)}
-    server = grpc.aio.server(handlers=[grpc.method_handlers_generic_handler("bench.Remote", methods)])
+    server = grpc.aio.server(
+        handlers=[grpc.method_handlers_generic_handler("bench.Remote", methods)]
+    )
     server.add_insecure_port(f"unix:{socket}")
     await server.start()
     await asyncio.get_running_loop().create_server(web.Server(row), "127.0.0.1", port)
@@ -80,7 +82,9 @@ def main() -> None:
         upstreams = enter(rig.server(lambda port: [*command, port]))
         (folder / "bench.proto").write_text(CONTRACT)
         (folder / "api.yaml").write_text(SPEC)
-        (folder / "toolcar.toml").write_text(CONFIG.format(socket=socket, address=upstreams.address))
+        (folder / "toolcar.toml").write_text(
+            CONFIG.format(socket=socket, address=upstreams.address)
+        )
         if url := os.environ.get("BENCH_DATABASE_URL"):
             import psycopg
 
@@ -94,7 +98,10 @@ def main() -> None:
         api = http.client.HTTPConnection(upstreams.address)
         direct = {
             ("gRPC", "via_grpc"): lambda: rpc(b"\x08\x01"),
-            ("OpenAPI", "via_http"): lambda: (api.request("GET", "/rows/1"), api.getresponse().read()),
+            ("OpenAPI", "via_http"): lambda: (
+                api.request("GET", "/rows/1"),
+                api.getresponse().read(),
+            ),
             (name, "via_sql"): lambda: database.execute("SELECT 1").fetchall(),
         }
         rows = []

@@ -1,6 +1,8 @@
+import contextlib
 import os
 import shutil
 import signal
+import ssl
 import subprocess
 import tempfile
 import threading
@@ -10,6 +12,8 @@ from types import SimpleNamespace
 
 import psycopg
 import pytest
+
+from certificates import Authority
 from harness import eventually, program, toolcar, write_folder
 
 
@@ -45,15 +49,33 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture(scope="module")
-def web():
+@contextlib.contextmanager
+def _web_server(tls=None):
     """Notes each request in `seen`. `answer` is (status, body, headers), or a function."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.seen, server.answer = [], (204, b"", {})
-        server.url = f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def web():
+    with _web_server() as server:
+        yield server
+
+
+@pytest.fixture
+def secure_web(tmp_path):
+    """Its authority is in `tmp_path / "test-ca.pem"`."""
+    pair = Authority(tmp_path).issue("server")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pair.cert, pair.key)
+    with _web_server(tls) as server:
+        yield server
 
 
 class Postgres:

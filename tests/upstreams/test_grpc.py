@@ -6,8 +6,9 @@ import grpc
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from grpc_reflection.v1alpha import reflection
-from harness import PROTO_HEADER, Sidecar, eventually, typed_rpc, write_folder
 
+from certificates import Authority
+from harness import PROTO_HEADER, Sidecar, eventually, typed_rpc, write_folder
 from toolcar.contracts.proto.compiler import compile_protos
 
 CONTRACT = (
@@ -34,7 +35,7 @@ SERVED += "service Admin { rpc Wipe(Request) returns (Reply); }"
 
 
 class Shop:
-    def __init__(self, address):
+    def __init__(self, address, credentials=None):
         pool = descriptor_pool.DescriptorPool()
         files = compile_protos({"shop.proto": SERVED.encode()})[0]
         for file in descriptor_pb2.FileDescriptorSet.FromString(files).file:
@@ -51,7 +52,10 @@ class Shop:
         )
         self.server = grpc.server(ThreadPoolExecutor(4), [shop])
         reflection.enable_server_reflection(["test.v1.Shop", "test.v1.Admin"], self.server, pool)
-        self.server.add_insecure_port(address)
+        if credentials:
+            address = f"127.0.0.1:{self.server.add_secure_port(address, credentials)}"
+        else:
+            self.server.add_insecure_port(address)
         self.server.start()
         self.address, self.stopped = address, threading.Event()
 
@@ -133,6 +137,16 @@ def test_the_deadline_is_passed_on(sidecar, shop):
     assert shop.remaining < 1.1
 
 
+def test_cancellation_is_passed_on(sidecar, shop):
+    shop.stopped.clear()
+    shop.remaining = None
+    with grpc.insecure_channel(sidecar.address) as channel:
+        pending = channel.unary_unary("/test.v1.Shop/Look").future(b"\n\x04hang")
+        eventually(lambda: shop.remaining)
+        pending.cancel()
+        assert shop.stopped.wait(10)  # well before the tool's deadline
+
+
 def test_a_late_server_is_picked_up_and_kept_through_an_outage(tmp_path_factory):
     folder = tmp_path_factory.mktemp("l")
     address = f"unix:{folder}/s"
@@ -154,6 +168,24 @@ def test_a_late_server_is_picked_up_and_kept_through_an_outage(tmp_path_factory)
         shop = Shop(address)
         eventually(lambda: sidecar.call("look", {"text": "a"}).ok)
         shop.server.stop(0)
+
+
+def test_mutual_tls_one_method_and_the_trace_context(tmp_path):
+    authority = Authority(tmp_path)
+    own, _ = authority.issue("server"), authority.issue("client")
+    pairs = [(own.key.read_bytes(), own.cert.read_bytes())]
+    shop = Shop(
+        "127.0.0.1:0", grpc.ssl_server_credentials(pairs, authority.cert.read_bytes(), True)
+    )
+    files = 'ca_file = "test-ca.pem"\ncert_file = "client.crt"\nkey_file = "client.key"'
+    write_folder(tmp_path, {"toolcar.toml": config(shop.address, '"test.v1.Shop/Look"') + files})
+    with Sidecar(tmp_path) as sidecar:
+        eventually(lambda: sidecar.call("look", {"text": "a"}).ok)
+        assert sidecar.call("pay", {"text": "a"}).error.code.name == "TOOL_NOT_FOUND"
+        trace = [("traceparent", f"00-{'a' * 32}-{'b' * 16}-01")]
+        typed_rpc(sidecar, "test.v1.Shop/Look", {"text": "a"}, trace)
+        assert "a" * 32 in shop.metadata["traceparent"]
+    shop.server.stop(0)
 
 
 def test_a_misspelt_service_stops_start_up(shop, mistakes_in):

@@ -1,13 +1,14 @@
 import gzip
 import json
+import signal
 import threading
 from urllib.parse import parse_qsl, unquote
 
 import pytest
-from harness import Sidecar, write_folder
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness import Sidecar, eventually, write_folder
 from toolcar.contracts.openapi.plans import Style
 from toolcar.executors.openapi import styles
 
@@ -176,6 +177,19 @@ def test_replies_become_typed_errors(api, web, status, body, headers, code):
     assert "hush" not in outcome.content + str(api.logged(outcome.error))
     assert bool(outcome.error.retry_after) == (status == 429)
     assert all("elsewhere" not in request.target for request in web.seen)
+
+
+def test_tls_a_rotated_credential_and_no_proxy_for_loopback(secure_web, web, tmp_path):
+    config = TABLE.format(secure_web.url) + 'ca_file = "test-ca.pem"\n'
+    config += 'headers = {Authorization = "Bearer ${file:token}"}\nquery = {api_key = "k"}'
+    write_folder(tmp_path, FILES | {"toolcar.toml": config, "token": "old\n"})
+    with Sidecar(tmp_path, env={"https_proxy": web.url, "no_proxy": ""}) as sidecar:
+        assert sidecar.call("get_node", {"id": "a"}).ok
+        write_folder(tmp_path, {"token": "new\n"})
+        sidecar.process.send_signal(signal.SIGHUP)
+        eventually(lambda: sidecar.events("reloaded"))
+        assert sidecar.call("get_node", {"id": "a"}).ok
+    assert [r.headers["Authorization"] for r in secure_web.seen] == ["Bearer old", "Bearer new"]
 
 
 def test_a_deadline_closes_the_request(api, web):

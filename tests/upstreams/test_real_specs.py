@@ -6,10 +6,11 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
 import yaml
-from harness import Sidecar, shared_data, write_folder
 from openapi_core import Config, OpenAPI
 from openapi_core.testing import MockRequest
 from werkzeug.datastructures import Headers, ImmutableMultiDict
+
+from harness import Sidecar, shared_data, write_folder
 
 FORMATS = ["openai", "openai-responses", "anthropic", "gemini", "bedrock", "mcp"]
 SPECS = {
@@ -45,6 +46,7 @@ def sample(schema, root):
     return SAMPLES.get(schema.get("format"), SAMPLES.get(kind, "a&b=c d"))
 
 
+@pytest.mark.filterwarnings("ignore:Unsupported scheme type")
 @pytest.mark.parametrize("file", SPECS)
 def test_every_operation_exports_and_sends_what_the_spec_says(file, web, tmp_path):
     path, (count, credentials) = shared_data(f"openapi/{file}"), SPECS[file]
@@ -53,7 +55,10 @@ def test_every_operation_exports_and_sends_what_the_spec_says(file, web, tmp_pat
     spec = (json.loads if file.endswith("json") else yaml.safe_load)(path.read_text())
     for holder in (spec, *spec["paths"].values()):
         holder["servers"] = [{"url": web.url}]
-    judge = OpenAPI.from_dict(spec, config=Config(spec_validator_cls=None))
+    own_formats = set(re.findall(r'"format": "(.+?)"', json.dumps(spec, default=str)))
+    as_they_are = dict.fromkeys(own_formats - SAMPLES.keys(), lambda value: value)
+    options = Config(spec_validator_cls=None, extra_format_unmarshallers=as_they_are)
+    judge = OpenAPI.from_dict(spec, config=options)
 
     with Sidecar(tmp_path) as sidecar:
         exports = {name: sidecar.client.list_tools(name).definitions for name in FORMATS}

@@ -3,21 +3,31 @@ import time
 
 import grpc
 import pytest
-from harness import PROTO_HEADER, Sidecar, eventually, typed_rpc, write_folder
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness import PROTO_HEADER, Sidecar, eventually, typed_rpc, write_folder
 from toolcar.executors.sql.statements import read_statement
 
 TABLE = "CREATE TABLE notes (id integer PRIMARY KEY, body text, secret text DEFAULT 'hush')"
 COUNT = "WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n)"
 SLOW = {"sqlite": f"({COUNT} SELECT max(id) FROM n)", "postgres": "pg_sleep(30)"}
+FILTERS = {
+    "sqlite": "id IN (SELECT value FROM json_each(:ids)) AND (:q IS NULL OR body = :q)"
+    " AND datetime('2024-01-02T03:00:00Z') > :since",
+    "postgres": "id = ANY(:ids) AND (:q::text IS NULL OR body = :q)"
+    " AND timestamptz '2024-01-02T03:00:00Z' > :since",
+}
 MESSAGES = """
+import "google/protobuf/timestamp.proto";
 message None {}
 message Id { int64 id = 1; }
 message Note { int64 id = 1; optional string body = 2; }
 message Notes { repeated Note notes = 1; }
 message Page { repeated int64 ids = 1; bool truncated = 2; }
+message Filter {
+  repeated int64 ids = 1; optional string q = 2; google.protobuf.Timestamp since = 3;
+}
 message Count { int32 rows_affected = 1; }
 """
 
@@ -26,7 +36,8 @@ def contract(*rpcs):
     lines = [
         f"rpc {name}({request}) returns ({response}) {{"
         + "option idempotency_level = NO_SIDE_EFFECTS;" * reads
-        + f'option (toolcar.v1.tool) = {{timeout: {{seconds: 20}} sql: {{upstream: "db" query: "{query}"}}}}; }}'
+        + "option (toolcar.v1.tool) = {timeout: {seconds: 20}"
+        + f' sql: {{upstream: "db" query: "{query}"}}}}; }}'
         for name, request, response, reads, query in rpcs
     ]
     return "\n".join([PROTO_HEADER, MESSAGES, "service Db {", *lines, "}"])
@@ -48,6 +59,7 @@ def db(request, tmp_path_factory):
         ("Get", "Id", "Note", 1, "SELECT * FROM notes WHERE id = :id AND ' :x%' <> '' -- :y;"),
         ("Remove", "Id", "None", 0, "DELETE FROM notes WHERE id = :id"),
         ("Clear", "Id", "Count", 0, "UPDATE notes SET body = NULL WHERE id = :id"),
+        ("Find", "Filter", "Page", 0, f"SELECT id FROM notes WHERE {FILTERS[kind]} ORDER BY id"),
         ("Sneak", "Id", "None", 1, f"{add} (:id, '')"),
         ("Broken", "Id", "Note", 0, f"{add} (:id, '') RETURNING body"),
         ("Endless", "None", "Notes", 1, f"{COUNT} SELECT id FROM n"),
@@ -87,6 +99,16 @@ def test_a_write_says_whether_it_found_its_row(db):
 def test_nothing_is_written_by_a_read_only_tool_or_with_a_bad_result(db, tool, error):
     assert code(db.call(tool, {"id": 3})) == error
     assert code(db.call("get", {"id": 3})) == "RESOURCE_NOT_FOUND"
+
+
+def test_lists_optional_filters_and_times(db):
+    for number in (7, 8, 9):
+        db.call("add", {"id": number, "body": f"n{number}"})
+    wanted = {"ids": [7, 8], "since": "2024-01-02T04:00:00+02:00"}
+    assert db.call("find", wanted).value["ids"] == [7, 8]
+    assert db.call("find", wanted | {"q": "n8"}).value["ids"] == [8]
+    assert db.call("find", wanted | {"ids": []}).value["ids"] == []
+    assert db.call("find", wanted | {"since": "2024-01-02T04:00:00Z"}).value["ids"] == []
 
 
 def test_a_capped_answer_says_so(db):

@@ -1,9 +1,11 @@
 import contextlib
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
+
 from harness import ROOT, Sidecar, eventually, program
 from valkey import Valkey
 
@@ -81,3 +83,12 @@ def test_redis_with_a_connection_for_each_worker():
                 "warehouse": "north",
             }
         assert valkey.client.info("stats")["total_connections_received"] < 20
+
+
+def test_the_manual_quotes_these_examples():
+    files = [*EXAMPLES.glob("*/toolcar.toml"), *EXAMPLES.glob("*/tools/toolcar.toml")]
+    sources = "".join(path.read_text() for path in [*files, EXAMPLES / "sql/orders.proto"])
+    page = (ROOT / "docs/upstreams.md").read_text()
+    lines = "".join(re.findall(r"```(?:toml|proto)\n(.*?)```", page, re.DOTALL)).splitlines()
+    assert lines
+    assert [line for line in lines if line not in sources] == []

@@ -18,6 +18,9 @@ _COPIED = {
     *("minItems", "maxItems", "uniqueItems", "minContains", "maxContains", "contentEncoding"),
     *("minProperties", "maxProperties", "dependentRequired"),
 }
+_NULL = {"nullable": True}
+# A scalar's place. Should an object come all the same, nothing in it passes.
+_LEAF = {"additionalProperties": False}
 _SIGNS_OF_A_SCALAR = {"enum", "const", "format", "pattern", "maxLength", "minimum", "maximum"}
 
 
@@ -123,7 +126,10 @@ class ResponseRewriter(Rewriter):
             return bool(node) if node is not None else {}
         result = self._structure(node, ("items", "additionalProperties", "then", "else"))
         parts = result.pop("allOf", [])
-        parts += [{"anyOf": result.pop(key)} for key in ("anyOf", "oneOf") if key in result]
+        for key in filter(result.__contains__, ("anyOf", "oneOf")):
+            # A branch that is only `nullable` stands for null, not for anything at all.
+            pairs = zip(result.pop(key), node[key], strict=True)
+            parts.append({"anyOf": [_LEAF if old == _NULL else new for new, old in pairs]})
         parts += [result.pop(key) for key in ("then", "else") if key in result]
         parts += result.pop("dependentSchemas", {}).values()
         if result.get("additionalProperties") is False:
@@ -133,8 +139,7 @@ class ResponseRewriter(Rewriter):
         if parts:
             result["allOf"] = parts
         if not result and _is_scalar(node):
-            # Should an object come all the same, nothing in it passes.
-            result["additionalProperties"] = False
+            result |= _LEAF
         if isinstance(node.get("description"), str):
             result["description"] = node["description"]
         return result
@@ -153,7 +158,9 @@ def _is_scalar(node: Node) -> bool:
 
 def _or_null(schema: Schema) -> Schema:
     if "type" not in schema or {"$ref", "allOf", "anyOf", "oneOf"} & schema.keys():
-        wording: Schema = {key: schema.pop(key) for key in ("description", "default") if key in schema}
+        wording: Schema = {
+            key: schema.pop(key) for key in ("description", "default") if key in schema
+        }
         return {"anyOf": [schema, {"type": "null"}], **wording} if schema else wording
     if "enum" in schema and None not in schema["enum"]:
         schema["enum"] = [*schema["enum"], None]

@@ -25,7 +25,7 @@ class Spec:
         self._files = {"": self.root}
         version = self.root.get("openapi") if isinstance(self.root, dict) else None
         if not str(version).startswith("3."):
-            raise SetupError(f"{path} is not OpenAPI 3. Convert a Swagger 2.0 spec first.")
+            raise SetupError(f"{path} has no `openapi: 3.x`. Swagger 2.0 must be converted first.")
         if not isinstance(self.root.get("paths"), dict):
             raise SetupError(f"{path} has no `paths`, and so no operations.")
 

@@ -46,7 +46,9 @@ async def _reflect(server: Server, services: list[str]) -> bytes | None:
 class _Inquiry:
     def __init__(self, server: Server, version: str) -> None:
         self._metadata = server.metadata
-        self._method = server.channel.stream_stream(
+        # On the wire this is a stream of one question. A separate write could race with an
+        # early UNIMPLEMENTED, which grpc.aio then reports as INTERNAL.
+        self._method = server.channel.unary_stream(
             f"/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo",
             reflection_pb2.ServerReflectionRequest.SerializeToString,
             reflection_pb2.ServerReflectionResponse.FromString,
@@ -91,5 +93,5 @@ class _Inquiry:
 
     async def _ask(self, **question: str) -> Any:
         request = reflection_pb2.ServerReflectionRequest(**question)
-        answers = [each async for each in self._method(iter([request]), metadata=self._metadata)]
+        answers = [each async for each in self._method(request, metadata=self._metadata)]
         return answers[0] if answers else reflection_pb2.ServerReflectionResponse()
