@@ -59,6 +59,11 @@ def tools_of(folder: Path) -> Sequence[Tool]:
 
     async def load() -> list[Tool]:
         async with open_folder(folder) as sidecar:
+            if absent := [each for each in sidecar.loaded.upstreams if each.incomplete]:
+                problem = (
+                    f"the upstream `{absent[0].name}` does not answer, so its tools are unknown"
+                )
+                raise SetupError(f"{absent[0].place()}: {problem}. Start it first.")
             return list(sidecar.pipeline.catalog.tools.values())
 
     return asyncio.run(load())

@@ -9,9 +9,9 @@ from toolcar.contracts.proto.rpcs import Rpc
 from toolcar.core.call import Call, Offload
 from toolcar.core.codes import UNKNOWN
 from toolcar.executors.grpc.messages import read_response, write_request
-from toolcar.executors.grpc.remote import convert, trace_headers, unreachable, wait_for_upstream
 from toolcar.executors.grpc.server import Server
 from toolcar.executors.grpc.statuses import failure_of
+from toolcar.executors.remote import convert, trace_headers, unreachable, wait_for_upstream
 
 # The server counts the deadline too, and its word on it may arrive just before our own.
 _CLOCK_SLACK = 0.01

@@ -17,10 +17,10 @@ from yarl import URL
 from toolcar.core.call import Call
 from toolcar.core.codes import UNKNOWN, ErrorCode
 from toolcar.core.failure import Failure
-from toolcar.executors.grpc.remote import trace_headers, unreachable
 from toolcar.executors.openapi.replies import Reply
 from toolcar.executors.openapi.requests import Request
 from toolcar.executors.openapi.statuses import failure_of
+from toolcar.executors.remote import trace_headers, unreachable
 from toolcar.shaping import BadResult
 
 # Shorter than the five seconds after which Node, Uvicorn and Apache close an idle connection.

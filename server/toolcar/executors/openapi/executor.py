@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from toolcar.contracts.openapi.plans import RequestPlan
 from toolcar.core.call import Call, Offload
-from toolcar.executors.grpc.remote import convert, wait_for_upstream
 from toolcar.executors.openapi.api import Api
 from toolcar.executors.openapi.replies import ReplyReader
 from toolcar.executors.openapi.requests import write_request
+from toolcar.executors.remote import convert, wait_for_upstream
 
 
 @dataclass(frozen=True)

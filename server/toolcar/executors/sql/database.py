@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, exc
 
 from toolcar.core.call import Call
-from toolcar.executors.grpc.remote import unreachable
+from toolcar.executors.remote import unreachable
 from toolcar.executors.sql.dialects import Dialect
 
 # An interrupt that arrives just before its statement does nothing, so it is repeated.

@@ -11,7 +11,7 @@ from toolcar.core import redaction
 from toolcar.core.call import Call
 from toolcar.core.codes import FINISHED, UNKNOWN, ErrorCode
 from toolcar.core.failure import Failure
-from toolcar.executors.grpc.remote import unreachable
+from toolcar.executors.remote import unreachable
 from toolcar.executors.sql.database import Database, Transaction
 from toolcar.executors.sql.rows import RowShaper
 from toolcar.executors.sql.statements import Statement
