@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from harness import PROTO_HEADER, Sidecar, toolcar, write_folder
 
 PROTO = (

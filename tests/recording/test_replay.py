@@ -1,6 +1,7 @@
 import json
 
 import pytest
+
 from harness import ROOT, Sidecar, toolcar
 
 CASES = ROOT.parent / "shared" / "cases"
@@ -66,3 +67,13 @@ def test_a_live_recording_is_neither_compared_with_a_replay_nor_overwritten(shop
     assert done.returncode and "Stand-ins match no real rows" in done.stderr
     done = toolcar("replay", shop.before, shop.root / "before", "--out", shop.live)
     assert done.returncode and "not an earlier replay" in done.stderr
+
+
+def test_a_call_after_a_timeout_does_not_pay_for_the_new_worker(shop, calls_in):
+    edits = [
+        ("{seconds: 30}, name", "{seconds: 1}, name"),
+        ("from pathlib", "import time; time.sleep(1.1)\nfrom pathlib"),
+        ('return "found"', 'return time.sleep(60 * (limit == 8)) or "found"'),
+    ]
+    codes = [call["code"] for call in calls_in(shop.replay("slow", edits=edits))]
+    assert codes[:3] == ["OK", "DEADLINE_EXCEEDED", "OK"]

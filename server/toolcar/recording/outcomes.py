@@ -12,10 +12,10 @@ from toolcar.recording.format import Breach, CallRecord
 from toolcar.recording.paths import Vocabulary
 
 # Of a longer result, the tokens of this much are counted and scaled up.
-_SAMPLE_BYTES = 32 * 1024
+SAMPLE_BYTES = 32 * 1024
 
-# A result's beginning, and its whole length.
-Sample = tuple[bytes, int]
+# A result, or else its beginning and its whole length.
+Sample = bytes | tuple[bytes, int]
 
 
 class Ending(NamedTuple):
@@ -66,14 +66,15 @@ def breaches(violations: Iterable[Violation], vocabulary: Vocabulary) -> tuple[B
 
 
 def sample(result: bytes) -> Sample:
-    return result[:_SAMPLE_BYTES], len(result)
+    return result if len(result) <= SAMPLE_BYTES else (result[:SAMPLE_BYTES], len(result))
 
 
 def count_tokens(samples: list[Sample]) -> list[int]:
-    counts = tokens.count_each([start.decode(errors="ignore") for start, _ in samples])
+    starts = [each if isinstance(each, bytes) else each[0] for each in samples]
+    counts = tokens.count_each([start.decode("utf-8", "ignore") for start in starts])
     return [
-        count if size <= _SAMPLE_BYTES else count * size // _SAMPLE_BYTES
-        for count, (_, size) in zip(counts, samples, strict=True)
+        count if isinstance(each, bytes) else count * each[1] // SAMPLE_BYTES
+        for count, each in zip(counts, samples, strict=True)
     ]
 
 

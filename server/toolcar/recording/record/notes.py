@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from toolcar.core.codes import ErrorCode
 from toolcar.core.tool import Contract, ReadOptions, Repair
@@ -30,7 +30,7 @@ class Subject:
         return redactor_for(self.contract, self.options, self.key)
 
 
-# A plain tuple is several times quicker to make and to pickle than any class.
+# The front lays notes end to end in one list: an object for each would keep its collector busy.
 Note = tuple[
     Subject | None,
     str | bytes | Unread,  # the arguments
@@ -44,14 +44,16 @@ Note = tuple[
     Sample | None,  # the result
     Sample | None,  # the whole result, if that was shortened
 ]
+NOTE_FIELDS = len(get_args(Note))
 
 
-def write_lines(notes: list[Note], clock_offset: float) -> bytes:
+def write_lines(fields: list[Any], clock_offset: float) -> bytes:
     """One line for each note. `clock_offset` turns monotonic times into Unix times."""
+    notes: list[Note] = list(zip(*[iter(fields)] * NOTE_FIELDS, strict=True))
     counts = iter(count_tokens([sample for note in notes for sample in note[-2:] if sample]))
     records = []
     for note in notes:
-        subject, arguments, hidden, valid, repairs, ending, received, started, ended, *_ = note
+        subject, sent, hidden, valid, repairs, ending, received, started, ended, shown, whole = note
         record = CallRecord(
             subject.name if subject else "",
             OK,
@@ -59,16 +61,16 @@ def write_lines(notes: list[Note], clock_offset: float) -> bytes:
             int((ended - received) * 1e6),
             None if started is None else int((ended - started) * 1e6),
         )
-        if note[-2]:
+        if shown:
             record.tokens_after = next(counts)
-            record.tokens_before = next(counts) if note[-1] else record.tokens_after
-        if isinstance(arguments, Unread):
-            record.unread = arguments
+            record.tokens_before = next(counts) if whole else record.tokens_after
+        if isinstance(sent, Unread):
+            record.unread = sent
         elif subject:
             try:
-                subject.redactor.redact(record, arguments, hidden, valid and not repairs)
+                subject.redactor.redact(record, sent, hidden, valid and not repairs)
             except Exception:  # One odd call must not cost the whole batch.
-                record.unread, record.verdict_lost = Unread("unredacted", len(arguments)), True
+                record.unread, record.verdict_lost = Unread("unredacted", len(sent)), True
         if repairs and subject:
             public = subject.redactor.vocabulary.public
             record.repairs = tuple(dict.fromkeys((kind, public(at)) for kind, at in repairs))

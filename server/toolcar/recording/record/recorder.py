@@ -20,11 +20,12 @@ from toolcar.reading.lenient import CUT_OFF
 from toolcar.recording.format import Unread, encode_lines
 from toolcar.recording.headers import make_header
 from toolcar.recording.opening import Recorder
-from toolcar.recording.outcomes import Ending, sample
+from toolcar.recording.outcomes import SAMPLE_BYTES, Ending, sample
 from toolcar.recording.record.journal import Journal
-from toolcar.recording.record.notes import Note, Subject, write_lines
+from toolcar.recording.record.notes import NOTE_FIELDS, Subject, write_lines
 
-_FLUSH_SECONDS = 0.2
+# Each batch carries its contracts, so more batches would cost more.
+_FLUSH_SECONDS = 0.5
 # A batch is pickled on the event loop, in about a millisecond at this weight.
 _BATCH_BYTES = MIB
 _NOTE_BYTES = 400
@@ -38,7 +39,7 @@ _CLOSING_SECONDS = 10
 class _Batch:
     # The load of the folder that begins with this batch.
     tools: Sequence[Tool] | None = None
-    notes: list[Note] = field(default_factory=list)
+    notes: list[Any] = field(default_factory=list)
     weight: int = 0
 
 
@@ -51,6 +52,8 @@ class LiveRecorder(Recorder):
         # The key exists only in memory, so nobody can try guesses against the file.
         self._key, self._id = os.urandom(32), os.urandom(8).hex()
         self._subjects: dict[Tool, Subject] = {}
+        # Those of them that have no hidden field.
+        self._simple: dict[Tool, Subject] = {}
         self._batches = deque([_Batch()])
         self._dropped = 0
         self._begun = False
@@ -61,7 +64,7 @@ class LiveRecorder(Recorder):
         self._writer = asyncio.create_task(self._write_until_closed())
 
     def use(self, tools: Sequence[Tool]) -> None:
-        self._subjects = {}
+        self._subjects, self._simple = {}, {}
         if self._begun:
             self._batches.append(_Batch(tools))
         else:  # No call can be waiting yet, and the file opens however soon the sidecar is killed.
@@ -81,7 +84,21 @@ class LiveRecorder(Recorder):
         except Failure as failure:
             self._note(call, None, failure)
             raise
-        self._note(call, result, None)
+        batch, subject = self._batches[-1], self._simple.get(call.tool)
+        weight = batch.weight + _NOTE_BYTES + len(call.arguments) + len(result)
+        if (
+            subject
+            and weight < _BATCH_BYTES
+            and len(result) <= SAMPLE_BYTES
+            and not (call.repairs or call.whole_result or type(call.arguments) is bytes)
+        ):  # Nearly every call: what `_note` would write, in half the time.
+            batch.weight = weight
+            batch.notes += (
+                subject, call.arguments, None, True, (), None,
+                call.received, call.started, time.monotonic(), result, None,
+            )  # fmt: skip
+        else:
+            self._note(call, result, None)
         return result
 
     def _note(self, call: Call, result: bytes | None, failure: Failure | None) -> None:
@@ -102,7 +119,7 @@ class LiveRecorder(Recorder):
         elif result and type(arguments) is str:  # No model reads a typed rpc's response.
             shown = sample(result)
             whole = sample(call.whole_result) if call.whole_result else None
-            weight += len(shown[0]) + (len(whole[0]) if whole else 0)
+            weight += min(len(result), SAMPLE_BYTES) + (SAMPLE_BYTES if whole else 0)
         if call.resolved:
             subject = self._subjects.get(call.tool) or self._introduce(call.tool)
             if sources := subject.contract.hidden:
@@ -110,15 +127,17 @@ class LiveRecorder(Recorder):
                 weight += sum(len(value) for value in hidden.values() if type(value) is str)
         valid, ended = call.valid_arguments is not None, time.monotonic()
         batch.weight += weight + _NOTE_BYTES * len(call.repairs)
-        batch.notes.append((
+        batch.notes += (
             subject, arguments, hidden, valid, call.repairs, ending,
             call.received, call.started, ended, shown, whole,
-        ))  # fmt: skip
+        )  # fmt: skip
 
     def _introduce(self, tool: Tool) -> Subject:
         repeatable = tool.settings.idempotency_level != "IDEMPOTENCY_UNKNOWN"
         options = ReadOptions(self._limits["repair"], repeatable, self._limits["max_depth"])
         self._subjects[tool] = Subject(tool.name, tool.contract, options, self._key)
+        if not tool.contract.hidden:
+            self._simple[tool] = self._subjects[tool]
         return self._subjects[tool]
 
     def _begin(self, tools: Sequence[Tool]) -> None:
@@ -145,16 +164,18 @@ class LiveRecorder(Recorder):
             dropped, self._dropped = self._dropped, 0
             await asyncio.wrap_future(self._disk.submit(self._journal.write, lines, dropped))
 
-    async def _redact(self, notes: list[Note]) -> bytes:
+    async def _redact(self, notes: list[Any]) -> bytes:
         deadline = min(time.monotonic() + _REDACTING_SECONDS, self._give_up)
         job = Call("", "", deadline=deadline, hurried=True)
         try:
             return await self._offload(job, write_lines, notes, time.time() - time.monotonic())
         except Exception as error:
-            self._dropped += len(notes)
+            self._dropped += len(notes) // NOTE_FIELDS
             why = {"code": error.code.name} if isinstance(error, Failure) else {}
             log.warning(
-                "recording drops calls", calls=len(notes), **why or redaction.describe(error)
+                "recording drops calls",
+                calls=len(notes) // NOTE_FIELDS,
+                **why or redaction.describe(error),
             )
             return b""
 

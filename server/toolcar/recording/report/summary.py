@@ -132,7 +132,9 @@ class Tally:
 def _summarise(
     tally: _ToolTally, info: ToolInfo | None, target: float, quota: float | None
 ) -> ToolSummary:
-    latencies = tally.latencies
+    latencies, advice = tally.latencies, None
+    if info:
+        advice = advise(info, latencies, target, quota or info.rate_limit, tally.peak_rate)
     return ToolSummary(
         info.description if info else "",
         info.timeout if info else None,
@@ -142,7 +144,7 @@ def _summarise(
         latencies.histogram(),
         tally.tokens_before,
         tally.tokens_after,
-        info and advise(info, latencies, target, quota or info.rate_limit, tally.peak_rate),
+        advice,
     )
 
 

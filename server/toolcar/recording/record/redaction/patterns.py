@@ -81,7 +81,8 @@ def _item(operator: str, argument: Any, room: int, chance: random.Random) -> lis
             short = [b for b in argument[1] if b.getwidth()[0] <= room]
             return _sequence(chance.choice(fitting or short or argument[1]), room, chance)
         case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
-            return _repeat(*argument, room, chance)
+            least, most, body = argument
+            return _repeat(least, most, body, room, chance)
     return []
 
 

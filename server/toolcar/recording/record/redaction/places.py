@@ -12,7 +12,6 @@ from toolcar.reading.shape import TYPE_OF, Shape, Shapes
 from toolcar.recording.record.redaction.scalars import Scalars
 
 _REMEMBERED = 512
-_SHORT = 80
 _RETRIES = 20
 
 
@@ -58,7 +57,7 @@ class Place:
         if self._varies and (narrower := self._narrow(value)) is not self:
             return narrower.replace(key, value)
         if kind is str:
-            return self._short(key, value) if len(value) < _SHORT else self._long(key, value)
+            return self._scalars.string(key, value)
         if kind is dict:
             return self._object(key, value)
         if kind is list:
@@ -75,7 +74,7 @@ class Place:
         return self._below(self._shape.member(name))
 
     def _object(self, key: bytes, value: dict[str, Any]) -> dict[str, Any]:
-        result = {}
+        result: dict[str, Any] = {}
         for name, member in value.items():
             place = self._fields.get(name)
             if place is None:
@@ -131,14 +130,6 @@ class Place:
     @cached_property
     def _scalars(self) -> Scalars:
         return Scalars(self._shape, self._options, distinct=self._distinct)
-
-    @cached_property
-    def _short(self) -> Any:
-        return lru_cache(_REMEMBERED)(self._scalars.string)
-
-    @cached_property
-    def _long(self) -> Any:
-        return self._scalars.string
 
     @cached_property
     def _number(self) -> Any:

@@ -1,6 +1,6 @@
 """Gives one call's arguments their stand-ins, and checks that the contract judges them alike."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -135,4 +135,5 @@ class Redactor:
 
 
 # A side process restores each contract once, so a contract's identity lasts across batches.
+redactor_for: Callable[..., Redactor]
 redactor_for = lru_cache(maxsize=2048)(Redactor)

@@ -39,7 +39,7 @@ class Scalars:
             if isinstance(rule, dict)
             for option in rule.get("enum", [rule.get("const")])
         ]
-        self._misplaced = "string" not in shape.types
+        self._misplaced = "array" in shape.types and "string" not in shape.types
         self._multiple = next(iter(shape.all("multipleOf")), None)
         self._window = _WIDE_WINDOW if distinct else _WINDOW
         # A rule replaces the range of a field's type in its schema, but both hold.
@@ -49,24 +49,28 @@ class Scalars:
             for keyword in ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
             for bound in (*shape.all(keyword), *(form[keyword] for form in own if keyword in form))
         ]
+        self._free = not (self._tests or self._options)
         self._deals: dict[bytes, dict[Any, Any]] = {}
 
     def string(self, key: bytes, text: str) -> str:
         if text in self._options:
             return str(self._deal(key)[text])
+        maker = forms.maker_of_text(text)
+        if maker is forms.letters and self._free and not self._misplaced:
+            return spell(noise(key, text, len(text)))
         data = noise(key, text, len(text) + forms.EXTRA_NOISE)
-        first = forms.maker_of_text(text)(text, data)
+        first = maker(text, data)
         if self._misplaced and first.isalpha():
             # One plain word would be mended into a list, which the real text was not.
             return f"{first[:-1]},"
-        if not (self._tests or self._options) and len(first) == len(text):
+        if self._free and len(first) == len(text):
             return first
         return str(self._first_alike(text, itertools.chain([first], self._texts(text, data))))
 
     def number(self, key: bytes, number: float) -> Any:
         if number in self._options:
             return self._deal(key)[number]
-        if not (self._tests or self._options):
+        if self._free:
             return self._draw(key, number)
         draws = (self._draw(key + bytes(n), number) for n in range(_DRAWS))
         forbidden = (option for option in self._forbidden if type(option) in (int, float))
@@ -142,4 +146,4 @@ class Scalars:
 
 
 def _is_whole(number: float) -> bool:
-    return abs(number - round(number)) < 1e-9
+    return math.isfinite(number) and abs(number - round(number)) < 1e-9

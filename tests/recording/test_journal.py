@@ -1,0 +1,86 @@
+import resource
+import signal
+
+import grpc
+import pytest
+
+from harness import QUICKSTART, Sidecar, eventually, toolcar
+from toolcar.core.failure import SetupError
+from toolcar.recording.files import open_recording
+from toolcar.recording.format import CallRecord, encode_lines
+from toolcar.recording.headers import make_header
+from toolcar.recording.record.journal import Journal
+
+HEADER = encode_lines([make_header("live", "id", [], {})])
+
+
+def lines(numbers):
+    return encode_lines([CallRecord("tool", "OK", n, 1) for n in numbers])
+
+
+def read(path):
+    with open_recording(path) as recording:
+        return [call.at for call in recording.calls()], recording.dropped, recording.damaged
+
+
+def test_rotation_keeps_the_newest_calls_in_files_that_each_open(tmp_path):
+    limit = len(HEADER) + 2000
+    journal = Journal(tmp_path / "r", limit, keep=2)
+    journal.begin(HEADER)
+    journal.write(lines(range(500)))
+    journal.close()
+    files = sorted(tmp_path.iterdir(), reverse=True)
+    kept = [n for file in files for n in read(file)[0]]
+    assert [file.name for file in files] == ["r.2", "r.1", "r"]
+    assert kept == list(range(kept[0], 500))
+    assert all(file.stat().st_size <= limit for file in files)
+
+
+def test_calls_that_a_full_disk_refuses_are_counted_in_the_file(tmp_path):
+    journal = Journal(tmp_path / "r", 10**9, keep=1)
+    journal.begin(HEADER)
+    journal.write(lines([1]))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    journal._failing = True  # Its warning would go to pytest's own file, under the same limit.
+    resource.setrlimit(resource.RLIMIT_FSIZE, ((tmp_path / "r").stat().st_size + 9, limits[1]))
+    try:
+        journal.write(lines([2, 3]), dropped=5)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert read(tmp_path / "r") == ([1], 7, 0)
+    journal.write(lines([4]))
+    journal.close()
+    assert read(tmp_path / "r") == ([1, 4], 7, 0)
+
+
+def test_a_file_cut_off_in_mid_line_opens_and_is_continued(tmp_path):
+    (path := tmp_path / "r").write_bytes(HEADER + lines([1, 2])[:-9])
+    assert read(path) == ([1], 0, 1)
+    journal = Journal(path, 10**9, keep=1)
+    with pytest.raises(SetupError, match="Another sidecar"):
+        Journal(path, 10**9, keep=1)
+    journal.begin(HEADER)
+    journal.write(lines([3]))
+    journal.close()
+    assert read(path) == ([1, 3], 0, 1)
+
+
+def test_another_file_is_left_alone(tmp_path):
+    (path := tmp_path / "notes").write_text("mine")
+    with pytest.raises(SetupError, match="not a recording"):
+        Journal(path, 10**9, keep=1)
+    assert path.read_text() == "mine"
+
+
+def test_a_typed_call_outlives_a_kill_and_is_replayed_as_typed(tmp_path, calls_in):
+
+    live, out = tmp_path / "live", tmp_path / "out"
+    with Sidecar(QUICKSTART, "--record", live) as sidecar:
+        with grpc.insecure_channel(sidecar.address) as channel, pytest.raises(grpc.RpcError):
+            channel.unary_unary("/example.v1.Resources/QueryResourceSummary")(b"")
+        eventually(lambda: calls_in(live))
+        sidecar.stop(signal.SIGKILL)
+    assert toolcar("replay", live, QUICKSTART, "--out", out).returncode == 0
+    # As JSON, the same arguments would break the rule `required`.
+    for (call,) in calls_in(live), calls_in(out):
+        assert call["violations"] == [{"field": "resource_key", "rule": "string.min_len"}]

@@ -1,0 +1,86 @@
+import json
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from harness import program, toolcar
+from toolcar.core.failure import SetupError
+from toolcar.recording.format import CallRecord, ToolInfo, encode_lines
+from toolcar.recording.headers import make_header
+from toolcar.recording.report.building import Criteria, build_report
+
+VERSION_1 = Path(__file__).with_name("version-1.jsonl")
+CRITERIA = Criteria(5.0, {}, 0.5, 0.2)
+
+
+def written(path, calls, kind="live"):
+    """Each call is its code, milliseconds and tokens."""
+    header = make_header(kind, "id", [], {})
+    header.tools["a.b"] = ToolInfo(hash="", timeout=1.0, side_effects=False)
+    records = [CallRecord("a.b", code, 0, ms * 1000, ms * 1000, n, n) for code, ms, n in calls]
+    path.write_bytes(encode_lines([header, *records]))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("calls", "options", "settings", "words"),
+    [
+        ([("OK", 195, 0)] * 99, {}, None, "Too few calls"),
+        ([("OK", 195, 0)] * 200, {}, {"timeout": 0.39}, "p99 is 0.19"),
+        ([("OK", 9, 0)] * 190 + [("DEADLINE_EXCEEDED", 990, 0)] * 10, {}, {"timeout": 2}, "least"),
+        ([("OK", 900, 0)] * 200, {"target": 0.5}, {"timeout": 0.5}, "100.0% of calls will time"),
+        (
+            [("OK", 195, 0)] * 200,
+            {"quotas": {"a.b": 20}},
+            {"timeout": 0.39, "rate_limit": 20, "max_concurrency": 8},
+            "over the quota",
+        ),
+    ],
+)
+def test_timeout_advice_is_toml(tmp_path, calls, options, settings, words):
+    report = build_report([written(tmp_path / "r", calls)], CRITERIA._replace(**options))
+    assert tomllib.loads(report.summary.advice_toml).get("tools", {}).get("a.b") == settings
+    assert words in report.summary.advice_toml
+
+
+@pytest.mark.parametrize(
+    ("after", "regressions"),
+    [
+        ([("OK", 25, 110)] * 10, 0),
+        ([("OK", 60, 100)] * 10, 1),
+        ([("OK", 10, 130)] * 10, 1),
+        ([("OK", 10, 100)] * 9, 1),
+    ],
+)
+def test_slower_longer_or_missing_results_are_regressions(tmp_path, after, regressions):
+    before = written(tmp_path / "a", [("OK", 10, 100)] * 10, "replay")
+    report = build_report([before, written(tmp_path / "b", after, "replay")], CRITERIA)
+    assert len(report.comparison.regressions) == regressions
+
+
+def test_version_1_opens_however_it_was_saved_and_a_later_one_is_refused(tmp_path):
+    content = VERSION_1.read_bytes()
+    summary = json.loads(toolcar("report", VERSION_1, "--json").stdout)["summary"]
+    assert (summary["calls"], summary["failed"], summary["repaired"]) == (6, 5, 1)
+    assert "Length of the window in days." in [each["description"] for each in summary["fields"]]
+    (path := tmp_path / "r").write_bytes(b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n\r\n"))
+    report = build_report([path], CRITERIA)
+    assert (report.summary.calls, report.damaged_lines) == (6, 0)
+    path.write_bytes(content.replace(b'"version":1', b'"version":2'))
+    with pytest.raises(SetupError, match="format version 2"):
+        build_report([path], CRITERIA)
+
+
+def test_the_page_opens_offline_and_keeps_text_as_text(shop, tmp_path):
+    page = tmp_path / "report.html"
+    assert "<img/src=x>" in toolcar("report", shop.live, "--html", page).stdout
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr", "--dump-dom"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path / 'profile'}"]
+    command = [program("chromium"), *flags, page.as_uri()]
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=100, check=True)
+    assert "CONSOLE" not in shown.stderr
+    for text in ("<title>toolcar report", "&lt;img/src=x&gt;", "The &lt;b&gt;query", "<rect"):
+        assert text in shown.stdout
+    assert not any(tag in shown.stdout for tag in ("<img", "<b>", "</script></p>", "http:"))
