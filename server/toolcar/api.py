@@ -45,13 +45,15 @@ registrations: list[Registration] = []
 @overload
 def tool(function: Function, /, **options: Unpack[ToolOptions]) -> Function: ...
 @overload
-def tool(**options: Unpack[ToolOptions]) -> Callable[[Function], Function]: ...
+def tool(alias: str = ..., /, **options: Unpack[ToolOptions]) -> Callable[[Function], Function]: ...
 def tool(function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
     """Make a function a tool, and leave it callable as it was.
 
     It implements the rpc of the same name. Without one, its contract is `input_schema`,
     or else its type hints and docstring.
     """
+    if isinstance(function, str):  # `@tool("search")`, as agent frameworks have it
+        function, options["name"] = None, function
     if function is None:
         return lambda function: tool(function, **options)
     frame = _module_frame()

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from providers.samples import INTEGER, STRING, record, tool
 from toolcar.checks import Finding, lint, token_costs
+from toolcar.context.handles import BUILT_IN
 
 TEXT = {**STRING, "description": "Text."}
 
@@ -34,6 +37,10 @@ def test_missing_descriptions_are_found_through_references_and_recursion():
 def test_outputs_that_pass_everything_are_named(field, path):
     typed = {"type": "object", "additionalProperties": STRING}
     assert [f.field for f in findings(tool(gives=record(a=field, b=typed)))] == [path]
+
+
+def test_a_built_in_tool_is_not_the_authors_to_mend():
+    assert findings(replace(tool(gives={}), origin=BUILT_IN)) == []
 
 
 def test_a_loss_of_strict_mode_comes_with_its_reason():
@@ -69,3 +76,9 @@ def test_token_costs_are_by_tool_and_a_large_one_is_a_warning():
     costs = token_costs([tool(), large], len)
     assert costs["find"] < 5000 < costs["large"]
     assert "tokens to every request" in findings(large)[0].message
+
+
+def test_a_default_that_a_typed_rpc_cannot_override_is_a_warning():
+    plain = {"type": "boolean", "description": "Dry run.", "default": True, "x-toolcar-zero": False}
+    (finding,) = findings(tool(record(a=plain, b=plain | {"default": False})))
+    assert finding.field == "input.a" and "`optional`" in finding.message

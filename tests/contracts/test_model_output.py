@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import Sidecar
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from harness import Sidecar
 
 HERE = Path(__file__).parent
 CASES = list(map(json.loads, (HERE.parent / "reading/model-output.jsonl").read_text().splitlines()))

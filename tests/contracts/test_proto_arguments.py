@@ -2,9 +2,10 @@ import json
 
 import jsonschema_rs
 import pytest
-from harness import typed_rpc
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from harness import typed_rpc
 
 EVERYTHING = {
     "text": "héllo",

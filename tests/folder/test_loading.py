@@ -4,8 +4,8 @@ import asyncio
 import json
 
 import pytest
-from harness import PROTO_HEADER, QUICKSTART, toolcar, write_folder
 
+from harness import PROTO_HEADER, QUICKSTART, toolcar, write_folder
 from toolcar.app.settings import Settings
 from toolcar.app.sidecar import open_sidecar
 from toolcar.core.failure import SetupError
@@ -35,6 +35,15 @@ def load(folder, files):
 
 def fallback(text):
     return proto(f"option (toolcar.v1.tool).fallback_json = '{text}';")
+
+
+def extra(source):
+    """A second tool, whose decorator is on line 7 unless `source` has lines above it."""
+    return {"h.py": f"{HANDLER}import os, typing, pydantic\n{source}"}
+
+
+def field(text):
+    return {"a.proto": proto(field=text)}
 
 
 def default(text):
@@ -72,6 +81,48 @@ def default(text):
             "a.proto:8",
             "fix a rule",
         ),
+        (extra("class A:\n @tool\n def f(self) -> int: ..."), "h.py:7", "tool(THE_OBJECT.f)"),
+        (extra("class A:\n @tool\n @classmethod\n def f(c): ..."), "h.py:7", "THE_OBJECT.f"),
+        (extra("@tool\nasync def f() -> list: yield"), "h.py:7", "Return a list"),
+        (extra("@tool\ndef f(a: 'os.Nope') -> int: ..."), "h.py:7", "cannot be resolved"),
+        (extra("@tool\ndef f(a: 'int(\"marker\")') -> int: ..."), "h.py:7", "ValueError"),
+        (
+            extra("@tool\ndef f(a: str = pydantic.Field(pattern='(?=a)')) -> int: ..."),
+            "h.py:7",
+            "look-around",
+        ),
+        (
+            extra("@tool\ndef f(a: int = pydantic.Field(1, gt=5)) -> int: ..."),
+            "h.py:7",
+            "the default of `a` breaks",
+        ),
+        (extra("@tool(output_fields=['a'])\ndef f() -> int: ..."), "h.py:7", "output_fields"),
+        *(
+            (extra(f"@tool(input_schema={schema})\ndef f(**a) -> int: ..."), "h.py:7", "a JSON Sch")
+            for schema in ["pydantic.BaseModel", "{'a': str}", "{'name': 'f', 'parameters': {}}"]
+        ),
+        (
+            {
+                "h.py": "import pydantic\nclass M(pydantic.BaseModel): ...\n"
+                + HANDLER.replace("(key)", "(request: M)")
+            },
+            "h.py:5",
+            "M lacks the contract's field `key`",
+        ),
+        ({"a.proto": proto(field="// \xe9\n").encode("latin-1")}, "a.proto:10", "UTF-8"),
+        (
+            {"a.proto": proto("option (toolcar.v1.tool).timeout = {seconds: 1 nanos: -1};")},
+            "a.proto:6",
+            "correct (toolcar.v1.tool)",
+        ),
+        (
+            field('string key = 1 [(buf.validate.field).string.const = "\\xff"];'),
+            "a.proto:9",
+            "utf",
+        ),
+        (field('double key = 1 [(toolcar.v1.field).default_json = "NaN"];'), "a.proto:9", "JSON"),
+        (field('int32 key = 1 [(toolcar.v1.field).default_json = "1.0"];'), "a.proto:9", "Write 1"),
+        (field('Request key = 1 [(toolcar.v1.field).default_json = "{}"];'), "a.proto:9", "itself"),
         ({"toolcar.toml": "#\n[tools.get_item]\ntimeot = 1"}, "toolcar.toml:3", "`timeout`"),
         ({"toolcar.toml": "[tools.get_item]\ntimeout = '1s'"}, "toolcar.toml:2", "`float`"),
         ({"toolcar.toml": "[tools.get_items]"}, "toolcar.toml:1", "Did you mean `get_item`"),
@@ -137,7 +188,8 @@ def test_only_handler_modules_are_imported(tmp_path):
         "script.py": "# @tool\nraise SystemExit",
         "agent.py": bomb.replace("toolcar", "some_framework.tools"),
         # It shares its name with a module of the standard library.
-        "calendar.py": "import calendar\nfrom toolcar import tool as t\n@t\ndef leap() -> bool: calendar.isleap",
+        "calendar.py": "import calendar\nfrom toolcar import tool as t\n"
+        "@t\ndef leap() -> bool: calendar.isleap",
     }
     assert list(load(tmp_path, files)) == ["leap"]
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from toolcar.checks.fields import Shape
 from toolcar.checks.finding import Finding
+from toolcar.context.handles import BUILT_IN
 from toolcar.core.failure import field_path
 from toolcar.core.schema import ZERO, Schema
 from toolcar.core.tool import Tool
@@ -28,7 +29,8 @@ def lint(tools: Sequence[Tool], count_tokens: Callable[[str], int]) -> list[Find
             message = f"Its definition adds about {cost:,} tokens to every request."
             findings.append(Finding(name, "", "warning", message))
     for tool in tools:
-        findings += [*_of_input(tool), *_of_output(tool)]
+        if tool.origin != BUILT_IN:  # The folder's author could do nothing about those.
+            findings += [*_of_input(tool), *_of_output(tool)]
     order = {tool.name: position for position, tool in enumerate(tools)}
     return sorted(dict.fromkeys(findings), key=lambda finding: order.get(finding.tool, -1))
 

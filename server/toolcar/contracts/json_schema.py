@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Mapping
 from functools import lru_cache
@@ -16,6 +17,7 @@ from toolcar.core.schema import ERROR_CODE, Schema
 from toolcar.core.tool import ReadOptions, Repair
 from toolcar.reading import Reader, refusal, split_hidden
 from toolcar.reading.document import Document, children, subschemas
+from toolcar.reading.shape import CALENDAR, NOT_A_NUMBER
 
 _TYPE_NAMES = {
     "object": ("dict", "map", "hashmap"),
@@ -47,7 +49,7 @@ class JsonSchemaContract:
         self.whole_schema: Schema = whole
         self.input_schema, hidden, self._hidden_values = split_hidden(whole)
         self.hidden: Mapping[str, str] = hidden
-        self._reader = Reader(self.input_schema)
+        self._reader = Reader(_as_enforced(self.input_schema))
         self.costly = _is_costly(self._reader.document)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -62,10 +64,10 @@ class JsonSchemaContract:
             text = arguments if isinstance(arguments, str) else arguments.decode()
         except UnicodeDecodeError:
             raise Failure(ErrorCode.INVALID_JSON) from None
-        value, repairs, problems = self._reader.read(text, options)
+        (value, repairs, problems), written = self._reader.read_with_json(text, options)
         if problems:
             raise refusal(problems)
-        return jiter.to_json(value | supplied if supplied else value), repairs
+        return jiter.to_json(value | supplied) if supplied else written, repairs
 
     def check_result(self, result: bytes) -> None:
         """The executor has shaped and checked the result already."""
@@ -74,6 +76,16 @@ class JsonSchemaContract:
 @lru_cache(maxsize=4096)
 def _restore(source: bytes) -> JsonSchemaContract:
     return JsonSchemaContract(*jiter.from_json(source))
+
+
+def _as_enforced(schema: Schema) -> Schema:
+    if not any(CALENDAR in node for _, node in subschemas(schema)):
+        return schema
+    schema = copy.deepcopy(schema)
+    for _, node in subschemas(schema):
+        if CALENDAR in node:
+            node.setdefault("pattern", NOT_A_NUMBER)
+    return schema
 
 
 def normalised(schema: Any) -> Any:

@@ -7,11 +7,16 @@ from typing import Any
 from toolcar.contracts.json_schema import JsonSchemaContract, normalised
 from toolcar.contracts.proto.rpcs import Rpc
 from toolcar.core.failure import SetupError
+from toolcar.core.schema import Schema
 from toolcar.core.tool import Tool
 from toolcar.executors.python.module import HandlerInfo, Module
 from toolcar.folder.config import Config
 from toolcar.folder.declarations import Declaration
 from toolcar.reading import Names
+
+_DEFINING = {"type", "properties", "items", "enum", "const", "$ref", "allOf", "anyOf", "oneOf"}
+_DEFINING |= {"additionalProperties", "patternProperties", "prefixItems", "required"}
+_NOTES = {"$schema", "title", "description"}
 
 
 @dataclass
@@ -25,7 +30,7 @@ class Pairing:
     def place(self) -> str:
         return f"{self.module.file}:{self.handler.line}"
 
-    def plan(self, rpcs: Mapping[str, Rpc]) -> dict[str, Any]:
+    def plan(self, rpc_names: Names) -> dict[str, Any]:
         """What the worker needs to know to call the handler."""
         if self.rpc:
             contract = self.rpc.contract
@@ -36,7 +41,7 @@ class Pairing:
                 "input_type": contract.request.type_name,
                 "descriptors": contract.descriptors.serialized,
             }
-        near = Names(rpcs).suggest(self.handler.key) if rpcs else []
+        near = rpc_names.suggest(self.handler.key)
         plan = {
             "kind": "type-hints",
             "output_fields": self.declaration.settings.output_fields,
@@ -45,19 +50,17 @@ class Pairing:
         if (input_schema := self.handler.options.get("input_schema")) is None:
             return plan
         output_schema = self.handler.options.get("output_schema")
-        try:
-            schemas = (
-                normalised(input_schema),
-                None if output_schema is None else normalised(output_schema),
-            )
-            JsonSchemaContract(schemas[0], schemas[1] or {})
-        except SetupError as error:
-            raise SetupError(f"{self.place}: {error}") from None
-        return plan | {
-            "kind": "json-schema",
-            "input_schema": schemas[0],
-            "output_schema": schemas[1],
-        }
+        schemas = {"input_schema": input_schema, "output_schema": output_schema}
+        for setting, schema in schemas.items():
+            if schema is not None and not _is_schema(schema):
+                raise SetupError(
+                    f'{self.place}: `{setting}` must be a JSON Schema, such as {{"type": "object",'
+                    ' "properties": {...}}. Of a whole definition, pass only its `parameters`;'
+                    " use a Pydantic model as a type hint."
+                )
+        # The worker takes the schemas apart, so they must be known to be valid.
+        self._contract(input_schema, output_schema or {})
+        return plan | {"kind": "json-schema"} | {k: normalised(s) for k, s in schemas.items()}
 
     def tool(self, learnt: Mapping[str, Any]) -> Tool:
         """`learnt` is what the worker made of the handler's signature."""
@@ -67,11 +70,21 @@ class Pairing:
             return self.declaration.tool(
                 rpc.contract, executor, description, rpc=rpc.path, reasons=rpc.reasons
             )
+        contract = self._contract(learnt["input_schema"], learnt["output_schema"])
+        return self.declaration.tool(contract, executor, description)
+
+    def _contract(self, input_schema: Schema, output_schema: Schema) -> JsonSchemaContract:
         try:
-            contract = JsonSchemaContract(learnt["input_schema"], learnt["output_schema"])
+            return JsonSchemaContract(input_schema, output_schema)
         except SetupError as error:
             raise SetupError(f"{self.place}: {error}") from None
-        return self.declaration.tool(contract, executor, description)
+
+
+def _is_schema(schema: Any) -> bool:
+    """Unknown keywords are ignored, so any other dict would be a schema that allows everything."""
+    if not isinstance(schema, dict) or {"parameters", "function"} & schema.keys():
+        return False
+    return schema.keys() <= _NOTES or bool(_DEFINING & schema.keys())
 
 
 def pair(module: Module, handler: HandlerInfo, rpcs: Mapping[str, Rpc], config: Config) -> Pairing:

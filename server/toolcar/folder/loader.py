@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from toolcar.contracts.proto.compiler import compile_protos
 from toolcar.contracts.proto.descriptors import Descriptors
@@ -19,6 +20,7 @@ from toolcar.folder.files import FolderFiles, handler_modules
 from toolcar.folder.handlers import Pairing, pair
 from toolcar.folder.mistakes import clash, find_mistakes
 from toolcar.folder.upstreams import Upstream, load_upstream, secret_variables
+from toolcar.reading import Names
 
 
 @dataclass
@@ -70,7 +72,8 @@ class Loader:
         )
         self._stop_at_mistakes()
 
-        await asyncio.gather(*(self._bind(m, pairings, index) for m in self.loaded.modules))
+        rpc_names = Names(index)
+        await asyncio.gather(*(self._bind(m, pairings, rpc_names) for m in self.loaded.modules))
         self._stop_at_mistakes()
         if not self.loaded.tools and not any(u.incomplete for u in self.loaded.upstreams):
             raise SetupError(f"{self.files.root} has no tools. Mark a function with `@tool`.")
@@ -132,14 +135,20 @@ class Loader:
                     pairings.append(pair(module, handler, index, config))
         return pairings
 
-    async def _bind(self, module: Module, pairings: list[Pairing], index: dict[str, Rpc]) -> None:
+    async def _bind(self, module: Module, pairings: list[Pairing], rpc_names: Names) -> None:
         own = {pairing.handler.key: pairing for pairing in pairings if pairing.module is module}
         with self._noting_mistakes():
-            plans = {key: pairing.plan(index) for key, pairing in own.items()}
+            plans = await asyncio.to_thread(lambda: {k: p.plan(rpc_names) for k, p in own.items()})
             learnt = await module.bind(plans, warm=self.warm)
-            for key, pairing in own.items():
-                with self._noting_mistakes():
-                    self.loaded.tools.append(await asyncio.to_thread(pairing.tool, learnt[key]))
+            tools = await asyncio.to_thread(self._tools, own, learnt)
+            self.loaded.tools += tools
+
+    def _tools(self, pairings: Mapping[str, Pairing], learnt: Mapping[str, Any]) -> list[Tool]:
+        tools = []
+        for key, pairing in pairings.items():
+            with self._noting_mistakes():
+                tools.append(pairing.tool(learnt[key]))
+        return tools
 
     @contextlib.contextmanager
     def _noting_mistakes(self) -> Iterator[None]:

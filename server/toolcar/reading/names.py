@@ -52,6 +52,8 @@ class Names:
 
     def suggest(self, name: str) -> list[str]:
         """Up to three existing names that are close, best first."""
+        if not self._names:
+            return []
         from rapidfuzz import fuzz, process  # Only a bad call should pay for this import.
 
         matches = process.extract(

@@ -1,5 +1,6 @@
 """Reads one call's arguments: natively if they are well formed and valid, or else step by step."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,12 +12,12 @@ from toolcar.core.failure import Failure, field_path
 from toolcar.core.schema import Schema
 from toolcar.core.tool import NotQuick, ReadOptions, Repair
 from toolcar.reading.conversions import decode
-from toolcar.reading.document import Document
+from toolcar.reading.document import Document, subschemas
 from toolcar.reading.lenient import CUT_OFF
 from toolcar.reading.names import fold
 from toolcar.reading.problems import Place, Problem
 from toolcar.reading.screen import build_screen
-from toolcar.reading.shape import Shape, Shapes
+from toolcar.reading.shape import EXACT, Shape, Shapes
 from toolcar.reading.syntax import Parser, check_limits, too_deep
 from toolcar.reading.walk import Walk
 
@@ -24,6 +25,10 @@ _WRAPPERS = {"arguments", "args", "parameters", "params", "properties", "input",
 _WRAPPERS |= {"toolinput", "toolarguments", "toolargs", "actioninput", "request", "payload"}
 # Past this many, repairs in list items are reported once for the list, as `items[*].count`.
 _MAX_SINGLE_REPAIRS = 100
+# In longer text, counting the brackets costs more than it can save.
+_SHORT_TEXT = 4096
+# A float holds any 15 digits, unless their exponent is extreme.
+_MAYBE_ROUNDED = re.compile(r"[0-9.]{16}|[0-9][eE]-[0-9]{3}")
 
 
 class Reading(NamedTuple):
@@ -43,24 +48,31 @@ class Reader:
 
     def read(self, text: str, options: ReadOptions) -> Reading:
         """Raise Failure if the text has no one reading as JSON, or nests too deep."""
+        return self.read_with_json(text, options)[0]
+
+    def read_with_json(self, text: str, options: ReadOptions) -> tuple[Reading, bytes]:
+        """As `read`, with the value as compact JSON: checking the limits writes it anyway."""
         try:
             data = text.encode()
             value = jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True)
         except ValueError:
             pass
         else:
-            shallow = data.count(b"{") + data.count(b"[") <= options.max_depth
-            check_limits(value, options.max_depth, shallow=shallow)
-            if self._in_order(value):
-                return Reading(value, [], [])
+            written = check_limits(value, options.max_depth, shallow=_is_shallow(data, options))
+            if self._in_order(value, text):
+                return Reading(value, [], []), written
         if options.quick:
             raise NotQuick
         try:
-            return self._read_slowly(text, options)
+            reading = self._read_slowly(text, options)
         except RecursionError:
             raise too_deep(options.max_depth) from None
+        # JSON text in a string may have added levels.
+        return reading, check_limits(reading.value, options.max_depth)
 
-    def _in_order(self, value: Any) -> bool:
+    def _in_order(self, value: Any, text: str) -> bool:
+        if self._has_exact_numbers and _MAYBE_ROUNDED.search(text):
+            return False
         if self._root.hidden and isinstance(value, dict) and any(map(self._root.hides, value)):
             return False
         return self._is_valid(value) and self._screen(value)
@@ -72,11 +84,9 @@ class Reader:
         else:
             value, kinds = parser.parse(text)
         repairs = [Repair(kind) for kind in dict.fromkeys(kinds)]
-        if self._in_order(value):
+        if self._in_order(value, text):
             return Reading(value, repairs, [])
         result = Walk(parser, repair=options.repair).read(self._root, value, Place())
-        # JSON text in a string may have added levels.
-        check_limits(result.value, options.max_depth)
         if options.repair:
             repairs += _report(result.repairs)
         return Reading(result.value, repairs, result.problems)
@@ -115,8 +125,16 @@ class Reader:
         return self._shapes.of([()])
 
     @cached_property
+    def _has_exact_numbers(self) -> bool:
+        return any(EXACT in node for _, node in subschemas(self.document.schema))
+
+    @cached_property
     def _screen(self) -> Callable[[Any], bool]:
         return build_screen(self._shapes)
+
+
+def _is_shallow(data: bytes, options: ReadOptions) -> bool:
+    return len(data) <= _SHORT_TEXT and data.count(b"{") + data.count(b"[") <= options.max_depth
 
 
 def _has_place_for(shape: Shape, key: str) -> bool:

@@ -16,6 +16,12 @@ from toolcar.reading.names import Names
 
 # On an open object: the names that it refuses all the same, in any spelling.
 HIDDEN = f"{PRIVATE_PREFIX}hidden"
+# On a number: one with more digits than a float holds is passed on as a string.
+EXACT = f"{PRIVATE_PREFIX}exact"
+# On a date or time: its parser would take a bare number, such as "2030", for seconds since 1970.
+CALENDAR = f"{PRIVATE_PREFIX}calendar"
+# The pattern that such a string is held to. No model is shown it.
+NOT_A_NUMBER = "[^0-9.eE+-]|[0-9]-"
 
 TYPE_OF: dict[type, str] = {
     str: "string",

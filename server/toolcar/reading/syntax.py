@@ -26,14 +26,14 @@ def too_deep(max_depth: int) -> Failure:
     return Failure(ErrorCode.ARGUMENTS_TOO_LARGE, f"The arguments may nest {limit} levels deep.")
 
 
-def check_limits(value: Any, max_depth: int, *, shallow: bool = False) -> None:
-    """Refuse deep nesting, infinity and lone surrogates, all in one native pass."""
-    if not shallow:
-        # Use up the levels that jiter allows and we do not.
-        for _ in range(_JITER_DEPTH - max_depth):
-            value = [value]
+def check_limits(value: Any, max_depth: int, *, shallow: bool = False) -> bytes:
+    """Refuse deep nesting, infinity and lone surrogates by writing the value. Return its JSON."""
+    # Use up the levels that jiter allows and we do not.
+    padding = 0 if shallow else max(0, _JITER_DEPTH - max_depth)
+    for _ in range(padding):
+        value = [value]
     try:
-        jiter.to_json(value, allow_inf_nan=False)
+        return jiter.to_json(value, allow_inf_nan=False)[padding : -padding or None]
     except RecursionError:
         raise too_deep(max_depth) from None
     except UnicodeEncodeError:
@@ -75,6 +75,11 @@ class Parser:
     def integer(self, number: float) -> int | None:
         """The integer that a parsed float was written as, if it was one."""
         return self._integer(self._written[id(number)][1])
+
+    def unrounded(self, number: float) -> float | str:
+        """A parsed float, or its text if it was written with more digits than it holds."""
+        text = self._written[id(number)][1]
+        return number if _decimal(text) == Decimal(repr(number)) else text
 
     def number(self, text: str) -> int | float:
         """The value of one JSON number, or Failure if it is too large."""
@@ -139,12 +144,16 @@ class Parser:
         return number
 
 
-def _exact_integer(text: str) -> int | None:
+def _decimal(text: str) -> Decimal | None:
     try:
-        exact = Decimal(text)
+        return Decimal(text)
     except InvalidOperation:  # The exponent has more digits than Decimal takes.
         return None
-    return int(exact) if exact == exact.to_integral_value() else None
+
+
+def _exact_integer(text: str) -> int | None:
+    exact = _decimal(text)
+    return int(exact) if exact is not None and exact == exact.to_integral_value() else None
 
 
 def _skip_space(text: str, start: int) -> int:

@@ -14,7 +14,7 @@ from toolcar.core.schema import ONEOFS
 from toolcar.reading import wording
 from toolcar.reading.conversions import conversions
 from toolcar.reading.problems import Place, Problem
-from toolcar.reading.shape import TYPE_OF, Shape
+from toolcar.reading.shape import EXACT, TYPE_OF, Shape
 from toolcar.reading.syntax import Parser
 
 # To JSON Schema 15.0 is an integer, so this one change is made even with repair off.
@@ -61,6 +61,8 @@ class Walk:
             result = self._object(shape, value, place, respell=self._repair and not valid)
         elif isinstance(value, list):
             result = self._list(shape, value, place)
+        elif valid and isinstance(value, float) and shape.all(EXACT):
+            return Result(self._parser.unrounded(value))
         else:
             result = self._scalar(shape, value, place)
         if (result.repairs or not valid) and not shape.validator.is_valid(result.value):

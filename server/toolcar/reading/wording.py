@@ -8,7 +8,7 @@ import jsonschema_rs
 
 from toolcar.core.failure import MAX_VIOLATIONS, nameable
 from toolcar.reading.problems import Place, Problem
-from toolcar.reading.shape import ANY_TYPE, Shape
+from toolcar.reading.shape import ANY_TYPE, NOT_A_NUMBER, Shape
 
 _MAX_OPTIONS = 30
 _TYPES = {
@@ -85,7 +85,10 @@ def broken_rules(shape: Shape, value: Any, place: Place) -> Iterator[Problem]:
     for keyword, _ in shape.broken(("const", "enum"), value):
         yield place.problem(keyword, f"must be {one_of(shape.options)}")
     for keyword, setting in shape.broken(_RULES, value):
-        yield place.problem(keyword, _RULES[keyword].format(setting))
+        if setting == NOT_A_NUMBER:
+            yield place.problem("format", "must be in ISO 8601 form, such as 2030-01-31")
+        else:
+            yield place.problem(keyword, _RULES[keyword].format(setting))
 
 
 def other_rules(shape: Shape, value: Any, place: Place) -> list[Problem]:

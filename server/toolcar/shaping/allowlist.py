@@ -1,6 +1,6 @@
 """Shapes a result by a JSON Schema, or by a list of field paths."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,6 +12,9 @@ from toolcar.shaping.json_text import BadResult, Shaper, plain
 
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 _CONTENTS = ("properties", "additionalProperties", "patternProperties", "items", "prefixItems")
+
+# A field's name, a position in a list, or for any other key the patterns that it matches.
+_Step = str | int | tuple[int, ...]
 
 
 def schema_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
@@ -36,19 +39,38 @@ def schema_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
     return shape
 
 
+def narrowed_shaper(
+    shape: Shaper, schema: Schema, paths: Sequence[str] | None
+) -> tuple[Shaper, Schema]:
+    """A shaper and its schema, cut down further to `output_fields` if there are any."""
+    if paths is None:
+        return shape, schema
+    narrowed, allowlist = fields_schema(paths), Allowlist(schema)
+    for path in paths:
+        names = [step for step in _steps(path) if step != "[]"]
+        if not allowlist.admits(names):
+            raise SetupError(f'"{path}" in output_fields is not in the result\'s type. Correct it.')
+    narrow = schema_shaper(narrowed)
+    return lambda result: narrow(shape(result)), narrowed
+
+
 def fields_schema(paths: Iterable[str]) -> Schema:
     """The schema that lets exactly these through: `id`, `owner.login`, `items[].sku`."""
     root: Schema = {}
     for path in paths:
         node = root
-        for step in path.replace("[]", ".[]").removeprefix(".").split("."):
-            if not step.strip():
+        for step in _steps(path):
+            if not step:
                 raise SetupError(f'"{path}" in output_fields is not a path such as "items[].sku"')
             if step == "[]":
                 node = node.setdefault("items", {})
             else:
-                node = node.setdefault("properties", {}).setdefault(step.strip(), {})
-    return root
+                node = node.setdefault("properties", {}).setdefault(step, {})
+    return root or {"properties": {}}  # An empty schema would let everything through.
+
+
+def _steps(path: str) -> list[str]:
+    return [step.strip() for step in path.replace("[]", ".[]").removeprefix(".").split(".")]
 
 
 class Allowlist:
@@ -62,17 +84,16 @@ class Allowlist:
         self._nodes: list[Schema] = []
         self._open = any([self._collect(node) for node in nodes or [root]])  # noqa: C419
         self._fields = {name: None for node in self._nodes for name in node.get("properties", ())}
-        self._others = [
-            rest
+        self._patterns = [
+            (jsonschema_rs.validator_for({"pattern": pattern}).is_valid, rest)
             for node in self._nodes
-            for rest in [
-                node.get("additionalProperties"),
-                *node.get("patternProperties", {}).values(),
-            ]
-            # Beside declared fields, `true` only tolerates others: it does not declare them.
-            if rest is not None and rest is not False and not (self._fields and rest in (True, {}))
+            for pattern, rest in node.get("patternProperties", {}).items()
         ]
-        self._below: dict[str | int | None, Allowlist] = {}
+        # Beside declared fields, `true` only tolerates others: it does not declare them.
+        silent: tuple[Any, ...] = (False, True, {}) if self._fields or self._patterns else (False,)
+        others = (node.get("additionalProperties", False) for node in self._nodes)
+        self._others = [rest for rest in others if rest not in silent]
+        self._below: dict[_Step, Allowlist] = {}
 
     def keep(self, value: Any) -> Any:
         """Return plain JSON values that hold only what is declared."""
@@ -87,30 +108,50 @@ class Allowlist:
             kept = {
                 name: self._at(name).keep(value[name]) for name in self._fields if name in value
             }
-            if self._others:
-                rest = self._at(None)
-                kept |= {key: rest.keep(item) for key, item in value.items() if key not in kept}
+            if self._others or self._patterns:
+                for key, item in value.items():
+                    if key not in kept and ((matched := self._matched(key)) or self._others):
+                        kept[key] = self._at(matched).keep(item)
             return kept
         value = plain(value)
         return self.keep(value) if type(value) in (dict, list) else value
 
     def declared(self, path: Iterable[str | int]) -> list[str | int | None]:
-        """The path, without the keys that are data."""
+        """The path, without the keys that are data or Pydantic's names for a union's branches."""
         steps: list[str | int | None] = []
         place = self
         for step in path:
-            steps.append(step if isinstance(step, int) or step in place._fields else None)
-            place = place._at(steps[-1])
+            if (isinstance(step, int) and not place._others) or step in place._fields:
+                steps.append(step)
+                place = place._at(step)
+            elif place._others or place._patterns or place._open:
+                steps.append(None)
+                place = place._at(place._matched(step))
         return steps
 
-    def _at(self, step: str | int | None) -> "Allowlist":
+    def admits(self, names: Sequence[str]) -> bool:
+        """Whether anything can pass under these nested names, with any lists between them."""
+        if not names or self._open or self._others or self._patterns:
+            return True
+        if names[0] in self._fields:
+            return self._at(names[0]).admits(names[1:])
+        # Lists of lists are not looked into, as they may nest without end.
+        items = self._at(0)
+        if any("items" in node or "prefixItems" in node for node in items._nodes):
+            return True
+        return items._nodes != self._nodes and items.admits(names)
+
+    def _matched(self, key: Any) -> tuple[int, ...]:
+        return tuple(n for n, (matches, _) in enumerate(self._patterns) if matches(str(key)))
+
+    def _at(self, step: _Step) -> "Allowlist":
         if step not in self._below:
             self._below[step] = Allowlist(self._root, self._schemas_at(step) or [False])
         return self._below[step]
 
-    def _schemas_at(self, step: str | int | None) -> list[Any]:
-        if step is None:
-            return self._others
+    def _schemas_at(self, step: _Step) -> list[Any]:
+        if isinstance(step, tuple):
+            return [self._patterns[n][1] for n in step] or self._others
         if isinstance(step, str):
             return [n["properties"][step] for n in self._nodes if step in n.get("properties", ())]
         items = [
@@ -144,10 +185,30 @@ def _may_nest(node: Schema) -> bool:
 
 
 def _follow(reference: str, root: Any) -> Any:
-    for step in unquote(reference).split("/")[1:]:
+    document, _, fragment = unquote(reference).partition("#")
+    if document:
+        root = _marked(root, "$id", document)
+    if not fragment.startswith("/"):
+        return _marked(root, "$anchor", fragment) if fragment else root
+    for step in fragment.split("/")[1:]:
         step = step.replace("~1", "/").replace("~0", "~")
         root = root[int(step) if isinstance(root, list) else step]
     return root
+
+
+def _marked(root: Any, keyword: str, name: str) -> Any:
+    for node in _objects(root):
+        if node.get(keyword) == name:
+            return node
+    raise SetupError(f"An output's $ref to `{name}` cannot be followed. Write #/$defs/NAME.")
+
+
+def _objects(value: Any) -> Iterator[Schema]:
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from _objects(item)
 
 
 def _never_fetch(uri: str) -> Any:

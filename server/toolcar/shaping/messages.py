@@ -26,7 +26,24 @@ def message_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
         return shape if fallback else lambda result: {}
     if len(fields) > 1:
         return shape
-    return lambda result: shape(result if _fields_of(result) else {fields[0]: result})
+    (name,) = fields
+    takes_dict = resolve(schema["properties"][name], schema).get("type", "object") == "object"
+
+    def shape_one_field(result: Any) -> Any:
+        if not _fields_of(result):
+            return shape({name: result})
+        if takes_dict and result and not _has_field(result, name):
+            # It is probably the field's value, which would be lost without a word.
+            raise BadResult(f'has no `{name}`; return {{"{name}": ...}}')
+        return shape(result)
+
+    return shape_one_field
+
+
+def _has_field(record: Any, name: str) -> bool:
+    get = _fields_of(record)
+    listed = record.keys() if hasattr(record, "keys") else dir(record)
+    return name in listed or (get is not None and get(name) is not None)
 
 
 def _fields_of(value: Any) -> Callable[[str], Any] | None:
@@ -43,7 +60,9 @@ def _fields_of(value: Any) -> Callable[[str], Any] | None:
         return lambda name: getattr(value, aliases.get(name, name), None)
     if hasattr(value, "keys") and hasattr(value, "__getitem__"):  # sqlite3.Row and the like
         return dict(value).get
-    if isinstance(value, Iterable) and not hasattr(value, "_fields"):  # not a named tuple
+    if hasattr(value, "_asdict"):  # A named tuple's `count` and `index` may be its methods.
+        return dict(value._asdict()).get
+    if isinstance(value, Iterable):
         return None
     return lambda name: getattr(value, name, None)
 

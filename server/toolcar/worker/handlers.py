@@ -14,6 +14,8 @@ from toolcar.core.codes import FINISHED, ErrorCode
 from toolcar.core.failure import Failure, SetupError
 from toolcar.shaping import BadResult, dump
 from toolcar.worker import bindings
+from toolcar.worker.bindings.binding import definition_of, parameters_of
+from toolcar.worker.reporting import exception_text
 from toolcar.worker.tracing import continue_trace
 
 # The W3C `traceparent` and `tracestate` of the call.
@@ -60,7 +62,7 @@ def summarise(registration: Registration) -> dict[str, Any]:
         "function": _function_name(function),
         "line": registration.line,
         "is_async": _is_async(function),
-        "doc": inspect.getdoc(function) or "",
+        "doc": inspect.getdoc(definition_of(function)) or "",
         "options": jiter.to_json(registration.options, fallback=_option_value),
     }
 
@@ -78,14 +80,32 @@ def bind(
     for registration in registrations:
         key, function = _key(registration), registration.function
         try:
+            _check_callable(function)
             binding = bindings.bind(function, plans[key])
         except SetupError as error:
             mistakes.append(f"{file}:{registration.line}: {key}: {error}")
+        except Exception as error:  # Type hints and Pydantic's hooks are the user's code.
+            mistakes.append(
+                f"{file}:{registration.line}: {key}: reading its signature raised"
+                f" {exception_text(error)}\nFix that; --show-values shows the exception's text."
+            )
         else:
             handlers[key] = Handler(function, _is_async(function), binding, max_result_bytes)
     if mistakes:
         raise SetupError("\n".join(mistakes))
     return handlers
+
+
+def _check_callable(function: Any) -> None:
+    first = next(iter(parameters_of(function)), "") if callable(function) else "cls"
+    in_class = "." in getattr(function, "__qualname__", "").rpartition("<locals>.")[2]
+    if in_class and first in ("self", "cls"):
+        raise SetupError(
+            "a method needs its object. Remove `@tool`, and below the class write"
+            f" `tool(THE_OBJECT.{_function_name(function)})`."
+        )
+    if inspect.isasyncgenfunction(function):
+        raise SetupError("a tool gives one result. Return a list in place of `yield`.")
 
 
 def _run_job(job: bytes) -> bytes:
@@ -99,13 +119,13 @@ def _key(registration: Registration) -> str:
 
 
 def _function_name(function: Any) -> str:
+    function = getattr(function, "func", function)  # a `partial`
     return str(getattr(function, "__name__", type(function).__name__))
 
 
 def _is_async(function: Any) -> bool:
     # A plain decorator around an `async def` hands its coroutine on.
-    candidates = (function, inspect.unwrap(function), type(function).__call__)
-    return any(map(inspect.iscoroutinefunction, candidates))
+    return any(map(inspect.iscoroutinefunction, (function, definition_of(function))))
 
 
 def _option_value(value: Any) -> Any:

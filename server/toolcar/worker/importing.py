@@ -6,10 +6,12 @@ been changed or broken.
 
 import importlib
 import importlib.util
+import inspect
 import os
 import site
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import machinery
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -33,7 +35,17 @@ def import_tools(root: str, file: str, sources: Mapping[str, bytes]) -> list[api
             importlib.import_module(name)
     except BaseException as error:
         raise SetupError(_explain(error, root, file)) from None
-    return [registration for registration in api.registrations if registration.module == name]
+    module = sys.modules[name]
+    return [_outermost(each, module) for each in api.registrations if each.module == name]
+
+
+def _outermost(registration: api.Registration, module: ModuleType) -> api.Registration:
+    """A decorator above `@tool`, which may be what checks permissions, must run too."""
+    inner = registration.function
+    outer = getattr(module, getattr(inner, "__name__", ""), None)
+    if callable(outer) and inspect.unwrap(outer, stop=lambda each: each is inner) is inner:
+        return replace(registration, function=outer)
+    return registration
 
 
 def _serve_imports(root: Path, sources: Mapping[str, bytes]) -> None:

@@ -28,7 +28,7 @@ def compile_protos(sources: Mapping[str, bytes]) -> tuple[bytes, dict[str, str]]
         root, output = Path(scratch, "contracts"), Path(scratch, "descriptors")
         for name, path in paths.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_bytes(sources[path])
+            (root / name).write_bytes(_utf8(path, sources[path]))
         flags = ["--include_imports", "--include_source_info", f"--descriptor_set_out={output}"]
         flags += [f"--proto_path={path}" for path in [root, *_include_paths()]]
         with _captured_stderr() as report:
@@ -36,6 +36,16 @@ def compile_protos(sources: Mapping[str, bytes]) -> tuple[bytes, dict[str, str]]
                 report.seek(0)
                 raise SetupError(_explain(report.read().decode(errors="replace"), root, paths))
         return output.read_bytes(), paths
+
+
+def _utf8(path: str, source: bytes) -> bytes:
+    """protoc lets any bytes through in a comment, and ends lines only at a line feed."""
+    try:
+        source.decode()
+    except UnicodeDecodeError as error:
+        line = source.count(b"\n", 0, error.start) + 1
+        raise SetupError(f"{path}:{line}: save the file as UTF-8") from None
+    return b"\n".join(source.splitlines())
 
 
 def _include_paths() -> list[str]:
@@ -77,8 +87,10 @@ def _explain(report: str, root: Path, paths: Mapping[str, str]) -> str:
         if name in paths and "warning:" not in rest:
             lines.append(f"{paths[name]}:{rest}")
     if any('Option "(' in line for line in lines):
-        lines.append('Options need `import "toolcar/v1/options.proto";` and rules need')
-        lines[-1] += ' `import "buf/validate/validate.proto";`.'
+        lines.append(
+            'Options need `import "toolcar/v1/options.proto";`'
+            ' and rules need `import "buf/validate/validate.proto";`.'
+        )
     if any("control characters" in line for line in lines):
         lines[1:] = ["Save the file as UTF-8."]
     return "\n".join(lines[:20]) or report

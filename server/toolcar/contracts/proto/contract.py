@@ -17,12 +17,14 @@ from toolcar.contracts.proto.schemas import View, message_schema
 from toolcar.contracts.proto.search import Search
 from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure, SetupError, Violation, field_path
-from toolcar.core.schema import ENUM_NUMBERS, MAP_KEY, Schema
+from toolcar.core.schema import ENUM_NUMBERS, MAP_KEY, PROTO_TYPE, Schema
 from toolcar.core.tool import NotQuick, ReadOptions, Repair
 from toolcar.reading import Problem, Reader, refusal, split_hidden
+from toolcar.reading.syntax import check_limits
 from toolcar.shaping import BadResult
 
 _LOOP = re.compile(r"\.(?:all|exists|exists_one|map|filter)\(")
+_FREE_FORMS = ("Struct", "Value", "ListValue")
 
 
 class ProtoContract:
@@ -68,17 +70,18 @@ class ProtoContract:
         problems: list[Problem] = []
         if isinstance(arguments, bytes):
             value = self._read_message(arguments)
+            written = check_limits(value, options.max_depth)
         else:
-            value, repairs, problems = self._reader.read(arguments, options)
+            (value, repairs, problems), written = self._reader.read_with_json(arguments, options)
             if not isinstance(value, dict):
                 raise refusal(problems)
         value |= supplied
-        self._fill_defaults(value)
+        changed = self._fill_defaults(value) or supplied
         if problems or not self._rules_hold(value):
             if options.quick:
                 raise NotQuick
             raise self._refusal(self._rules.problems(value, problems))
-        return jiter.to_json(value), repairs
+        return jiter.to_json(value) if changed else written, repairs
 
     def check_result(self, result: bytes) -> None:
         value = jiter.from_json(result)
@@ -119,15 +122,23 @@ class ProtoContract:
         ]
         if violations:
             raise Failure(ErrorCode.INVALID_ARGUMENTS, violations=violations)
-        return value
+        # So that a handler gets the same numbers from a typed rpc as from JSON.
+        self._floats.replace(value, json_forms.shortest_float)
+        return dict(self._free_forms.replace(value, json_forms.with_integers))
 
-    def _fill_defaults(self, value: dict[str, Any]) -> None:
+    def _fill_defaults(self, value: dict[str, Any]) -> bool:
+        """Return whether any was needed."""
+        filled = False
         for message, _, values in self._messages_with_defaults.find(value):
             for name, field in message["properties"].items():
                 if "default" in field:
+                    default = field["default"]
+                    nested = isinstance(default, dict | list)
                     for each in values:
                         if type(each) is dict and name not in each:
-                            each[name] = copy.deepcopy(field["default"])
+                            each[name] = copy.deepcopy(default) if nested else default
+                            filled = True
+        return filled
 
     def _rules_hold(self, value: dict[str, Any]) -> bool:
         for node, _, maps in self._maps_with_integer_keys.find(value):
@@ -183,6 +194,14 @@ class ProtoContract:
     @cached_property
     def _enums(self) -> Search:
         return Search(self.structure, lambda node: ENUM_NUMBERS in node)
+
+    @cached_property
+    def _floats(self) -> Search:
+        return Search(self.structure, lambda node: node.get(PROTO_TYPE) == "float")
+
+    @cached_property
+    def _free_forms(self) -> Search:
+        return Search(self.structure, lambda node: node.get(PROTO_TYPE) in _FREE_FORMS)
 
     @cached_property
     def _maps_with_integer_keys(self) -> Search:

@@ -20,6 +20,7 @@ from protobuf import (
 from protobuf.wkt import FileDescriptorSet
 
 from toolcar.core.codes import ErrorCode
+from toolcar.core.failure import SetupError
 
 Element = DescMessage | DescEnum | ScalarType
 
@@ -49,9 +50,12 @@ class Descriptors:
         options, declared = element.proto.options, self.registry.extension(extension)
         if options is None or declared is None or declared.type not in options:
             return {}
-        value = message_to_json_value(
-            options[declared.type], use_proto_field_name=True, registry=self.registry
-        )
+        try:
+            value = message_to_json_value(
+                options[declared.type], use_proto_field_name=True, registry=self.registry
+            )
+        except (ValueError, OverflowError) as error:
+            raise SetupError(f"{self.place(element)}: correct ({extension}): {error}") from None
         assert isinstance(value, dict)
         return value
 

@@ -1,11 +1,12 @@
 """The JSON Schema of Protobuf's scalar and well-known types."""
 
+import struct
 from collections.abc import Iterable
 from typing import Any
 
 from protobuf import DescEnum, DescMessage, ScalarType
 
-from toolcar.core.schema import ENUM_NUMBERS, PROTO_TYPE, Schema
+from toolcar.core.schema import ENUM_NUMBERS, MAX_EXACT_INTEGER, PROTO_TYPE, Schema
 
 _PACKAGE = "google.protobuf."
 
@@ -83,6 +84,31 @@ def keys_fit(key_form: Schema, keys: Iterable[Any]) -> bool:
     return "minimum" not in key_form or all(
         key_form["minimum"] <= int(key) <= key_form["maximum"] for key in keys
     )
+
+
+def shortest_float(number: Any) -> Any:
+    """A 32-bit float as it was written: 0.1, not 0.10000000149011612."""
+    if isinstance(number, str):  # NaN or an infinity
+        return number
+    packed = struct.pack("f", number)
+    candidates = (float(f"{number:.{digits}g}") for digits in range(6, 10))
+    return next((each for each in candidates if struct.pack("f", each) == packed), number)
+
+
+def with_integers(value: Any) -> Any:
+    """A Struct holds each number as a float. Give the whole ones back as integers."""
+    if isinstance(value, dict):
+        return {key: with_integers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(with_integers, value))
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= MAX_EXACT_INTEGER
+    return int(value) if is_whole else value
+
+
+def zero_of(node: Schema) -> Any:
+    """None unless it is a scalar. The names of well-known types start with a capital."""
+    name = node.get(PROTO_TYPE, "")
+    return zero(name) if name.islower() else None
 
 
 def zero(name: str) -> Any:

@@ -1,11 +1,12 @@
 """Says protovalidate's rules in JSON Schema, for the model. protovalidate still enforces them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jiter
 
+from toolcar.contracts.proto.json_forms import shortest_float
 from toolcar.core.schema import ENUM_NUMBERS, PROTO_TYPE, Schema
 
 Rules = Mapping[str, Any]
@@ -22,6 +23,9 @@ _FORMATS = {name: name for name in ("email", "hostname", "ipv4", "ipv6", "uri", 
 _FORMATS["uri_ref"] = "uri-reference"
 _PATTERNS = {"prefix": "^{}", "suffix": "{}$", "contains": "{}"}
 _SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}]")
+# RE2 has these. JSON Schema's patterns are ECMAScript's, which refuses or misreads them.
+_ONLY_RE2 = re.compile(r"\(\?[imsUP-]|\[:\^?[a-z]+:\]|\\(?:[AzQCpP]|x\{)")
+_NUMBER_TYPES: dict[str, Callable[[Any], float]] = {"double": float, "float": shortest_float}
 _SILENT = {"finite", "defined_only", "example", "items", "keys", "values", "strict"}
 _WORDS = {
     "gt": "Greater than {}.",
@@ -34,6 +38,7 @@ _WORDS = {
     "const": "Exactly {}.",
     "in": "One of {}.",
     "not_in": "None of {}.",
+    "pattern": "Matches /{}/.",
     **dict.fromkeys(["len", "len_bytes"], "Exactly {} bytes."),
     **dict.fromkeys(["min_len", "min_bytes"], "At least {} bytes."),
     **dict.fromkeys(["max_len", "max_bytes"], "At most {} bytes."),
@@ -86,8 +91,8 @@ def _is_numeric(node: Schema) -> bool:
 
 def _apply_numeric(node: Schema, group: Rules) -> Rules:
     """Apply the rules of a number, and return the others."""
-    number = int if node["type"] == "integer" else float
-    finite = {rule: value for rule, value in group.items() if "Infinity" not in str(value)}
+    number = _NUMBER_TYPES.get(node[PROTO_TYPE], int)
+    finite = {r: v for r, v in group.items() if not re.search("Infinity|NaN", str(v))}
     bounds = {_BOUNDS[rule]: number(value) for rule, value in finite.items() if rule in _BOUNDS}
     low = [value for keyword, value in bounds.items() if "inimum" in keyword]
     high = [value for keyword, value in bounds.items() if "aximum" in keyword]
@@ -133,8 +138,10 @@ def _apply_string(node: Schema, rule: str, value: Any) -> bool:
         _constrain(node, "not", {"pattern": _SPECIAL.sub(r"\\\g<0>", value)})
     elif rule == "not_in":
         _constrain(node, "not", {"enum": value})
-    elif rule in ("pattern", "const", "in"):
-        _constrain(node, {"in": "enum"}.get(rule, rule), value)
+    elif rule == "in":
+        _constrain(node, "enum", value)
+    elif rule == "const" or (rule == "pattern" and not _ONLY_RE2.search(value)):
+        _constrain(node, rule, value)
     else:
         return False
     return True

@@ -7,15 +7,15 @@ from typing import Any
 
 import jiter
 import protovalidate
-from protobuf import DescEnum, DescField, DescFile, DescMessage, DescMethod
+from protobuf import DescEnum, DescField, DescFieldValueMessage, DescFile, DescMessage, DescMethod
 from protobuf.wkt.google.protobuf.descriptor_pb import MethodOptions
 
 from toolcar.contracts.proto import json_forms
 from toolcar.contracts.proto.contract import ProtoContract
-from toolcar.contracts.proto.descriptors import Descriptors, reachable
+from toolcar.contracts.proto.descriptors import Descriptors, element_of, reachable
 from toolcar.contracts.proto.rules import Rules
 from toolcar.contracts.proto.schemas import View, message_schema
-from toolcar.core.failure import SetupError
+from toolcar.core.failure import Failure, SetupError
 from toolcar.core.tool import ReadOptions
 from toolcar.reading import Reader
 
@@ -52,9 +52,10 @@ def find_rpcs(
         if file not in reasons:
             reasons[file] = dict(_reasons(descriptors, file))
         try:
-            for message in {*reachable(method.input), *reachable(method.output)} - checked:
-                checked.add(message)
-                _check_message(descriptors, message)
+            for message in [*reachable(method.input), *reachable(method.output)]:
+                if message not in checked:
+                    checked.add(message)
+                    _check_message(descriptors, message)
             rpcs.append(_rpc(descriptors, method, invents_no_zero, reasons[file]))
         except SetupError as error:
             mistakes.append(str(error))
@@ -91,6 +92,8 @@ def _rpc(
 def _check_message(descriptors: Descriptors, message: DescMessage) -> None:
     if not json_forms.is_ordinary_message(message):
         return
+    for field in message.fields:
+        descriptors.options(field, "buf.validate.field")  # Refuses one that is malformed.
     try:
         # This also compiles the rules, so that the first call does not.
         descriptors.validator.collect_violations(message.type())
@@ -107,15 +110,32 @@ def _check_message(descriptors: Descriptors, message: DescMessage) -> None:
 
 def _check_default(descriptors: Descriptors, field: DescField) -> None:
     structure = message_schema(descriptors, field.parent, View.STRUCTURE)
-    default = {field.name: structure["properties"][field.name]["default"]}
     structure.pop("required", None)
-    reading = Reader(structure).read(jiter.to_json(default).decode(), ReadOptions(repair=False))
-    for problem in Rules(descriptors, field.parent).problems(reading.value, reading.problems):
-        if problem.path[:1] == (field.name,):
+    text = jiter.to_json({field.name: structure["properties"][field.name]["default"]})
+    setting = f"{descriptors.place(field)}: default_json"
+    try:
+        value, _, problems = Reader(structure).read(text.decode(), ReadOptions(repair=False))
+    except Failure as failure:
+        raise SetupError(f"{setting} cannot be read. {failure.message}") from None
+    for path, violation, *_ in Rules(descriptors, field.parent).problems(value, problems):
+        if path[:1] == (field.name,):
             raise SetupError(
-                f"{descriptors.place(field)}: default_json breaks its own contract:"
-                f" {problem.violation.field} {problem.violation.message}. Change one of them."
+                f"{setting} breaks its own contract:"
+                f" {violation.field} {violation.message}. Change one of them."
             )
+    if jiter.to_json(value) != text:
+        raise SetupError(f"{setting} has a float for an integer. Write 1, not 1.0.")
+    if _holds_its_parent(field, value[field.name]):
+        raise SetupError(f"{setting} would be filled in inside itself, without end. Remove it.")
+
+
+def _holds_its_parent(field: DescField, default: Any) -> bool:
+    element = element_of(field)
+    if not isinstance(element, DescMessage) or field.parent not in reachable(element):
+        return False
+    return json_forms.is_ordinary_message(element) and (
+        bool(default) or isinstance(field.value, DescFieldValueMessage)
+    )
 
 
 def _reasons(descriptors: Descriptors, file: DescFile) -> Iterator[tuple[str, str]]:

@@ -121,16 +121,16 @@ class _Writer:
     def _container(self, field: DescField, rules: keywords.Rules) -> Schema:
         element = self._element(element_of(field))
         if isinstance(field.value, DescFieldValueList):
-            items = self._with_rules(element, rules.get("repeated", {}).get("items", {}))
+            items = self._with_item_rules(element, rules.get("repeated", {}).get("items", {}))
             return {"type": "array", "items": items}
         if not isinstance(field.value, DescFieldValueMap):
             return element
         key = json_forms.form(field.value.key.name.lower())
         names = _KEY_FORMS.get(key["type"])
         if names is None:
-            names = self._with_rules(dict(key), rules.get("map", {}).get("keys", {}))
+            names = self._with_item_rules(dict(key), rules.get("map", {}).get("keys", {}))
             names = {} if names == key else names
-        values = self._with_rules(element, rules.get("map", {}).get("values", {}))
+        values = self._with_item_rules(element, rules.get("map", {}).get("values", {}))
         node = {"type": "object", "additionalProperties": values, schema.MAP_KEY: key}
         return node | ({"propertyNames": names} if names else {})
 
@@ -162,6 +162,11 @@ class _Writer:
             parts += [f"{name}: {meanings[name]}" for name in choices if meanings[name]]
         return " ".join(filter(None, parts))
 
+    def _with_item_rules(self, node: Schema, rules: keywords.Rules) -> Schema:
+        """For a list's items, or a map's keys or values. `required` means nothing there."""
+        rules = {name: rule for name, rule in rules.items() if name != "required"}
+        return self._with_rules(node, rules, json_forms.zero_of(node))
+
     def _with_rules(self, node: Schema, rules: keywords.Rules, zero: Any = None) -> Schema:
         if self._view is not View.INPUT or rules.get("ignore") == "IGNORE_ALWAYS":
             return node
@@ -190,8 +195,11 @@ class _Writer:
             place = f"{self._descriptors.place(field)}: default_json of {field.name}"
             if alternative:
                 raise SetupError(f"{place} would override its oneof. Remove it.")
+            text = options["default_json"].encode()
             try:
-                node["default"] = jiter.from_json(options["default_json"].encode())
+                node["default"] = jiter.from_json(
+                    text, allow_inf_nan=False, catch_duplicate_keys=True
+                )
             except ValueError:
                 raise SetupError(f"{place} is not JSON. Quote a string: '\"text\"'.") from None
         return node

@@ -39,6 +39,21 @@ class Search:
         """Yield each wanted place with all its values. The request need not be valid."""
         return _find(self._root, (), [value]) if self._root.wanted or self._root.below else iter(())
 
+    def replace(self, value: Any, change: Callable[[Any], Any]) -> Any:
+        """Change each value at a wanted place, in place. The request must be valid."""
+        return _replace(self._root, value, change)
+
+
+def _replace(place: _Place, value: Any, change: Callable[[Any], Any]) -> Any:
+    for step, child in place.below.items():
+        if step is None:
+            keys = range(len(value)) if type(value) is list else value
+        else:
+            keys = value.keys() & {step}
+        for key in keys:
+            value[key] = _replace(child, value[key], change)
+    return change(value) if place.wanted else value
+
 
 def _find(place: _Place, path: Path, values: list[Any]) -> Iterator[tuple[Schema, Path, list[Any]]]:
     if place.wanted:

@@ -4,6 +4,7 @@ import inspect
 import keyword
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from inspect import Parameter
 from typing import Any
 
@@ -26,7 +27,26 @@ class Binding:
 
 
 def parameters_of(function: Callable[..., Any]) -> Mapping[str, Parameter]:
-    return inspect.signature(function).parameters
+    """Those that a call fills. What a `partial` has filled already is not the model's to set."""
+    filled = function.keywords if isinstance(function, partial) else ()
+    return {n: p for n, p in inspect.signature(function).parameters.items() if n not in filled}
+
+
+def definition_of(function: Any) -> Any:
+    """The function that has the type hints and docstring, behind a `partial` or an object."""
+    function = inspect.unwrap(function)
+    if isinstance(function, partial):
+        return definition_of(function.func)
+    is_object = not (inspect.isroutine(function) or inspect.isclass(function))
+    return function.__call__ if is_object and callable(function) else function
+
+
+def whole_caller(function: Callable[..., Any]) -> Callable[[Any], Arguments]:
+    """How to pass the whole request to a function of one parameter."""
+    (parameter,) = parameters_of(function).values()
+    if parameter.kind is Parameter.KEYWORD_ONLY:
+        return lambda request: ((), {parameter.name: request})
+    return lambda request: ((request,), {})
 
 
 def annotation_of(function: Callable[..., Any], name: str) -> Any:
@@ -35,7 +55,7 @@ def annotation_of(function: Callable[..., Any], name: str) -> Any:
     if not isinstance(annotation, str):
         return annotation
     try:
-        return eval(annotation, getattr(inspect.unwrap(function), "__globals__", {}))
+        return eval(annotation, getattr(definition_of(function), "__globals__", {}))
     except (NameError, AttributeError, SyntaxError, TypeError):
         return Parameter.empty
 

@@ -1,5 +1,6 @@
 """Binds a function to `@tool(input_schema=...)`: it takes the JSON values as keywords."""
 
+import keyword
 from collections.abc import Callable, Mapping
 from inspect import Parameter
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import jiter
 
 from toolcar.core.schema import Schema
-from toolcar.shaping.allowlist import fields_schema, schema_shaper
+from toolcar.reading.document import Document
+from toolcar.shaping import Shaper
+from toolcar.shaping.allowlist import fields_schema, narrowed_shaper, schema_shaper
 from toolcar.worker.bindings.binding import (
     Arguments,
     Binding,
@@ -16,32 +19,53 @@ from toolcar.worker.bindings.binding import (
     takes_any_keyword,
 )
 
+_IN_PLACE = ("$ref", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas")
+
 
 def bind_schema(function: Callable[..., Any], plan: Mapping[str, Any]) -> Binding:
     input_schema: Schema = plan["input_schema"]
-    fields = input_schema.get("properties", {})
+    fields = _fields(input_schema)
     pass_fields = keyword_caller(function, fields)
     if not takes_any_keyword(function):
-        input_schema = {**input_schema, "additionalProperties": False}
-    # An optional field that the call leaves out must still fill a parameter without a default.
-    unset = {
-        name: fields[name].get("default") if isinstance(fields[name], dict) else None
-        for name, parameter in parameters_of(function).items()
-        if name in fields and parameter.default is Parameter.empty
-    }
-    unset_json = jiter.to_json(unset)
+        properties = {name: {} for name in fields} | input_schema.get("properties", {})
+        input_schema = {**input_schema, "properties": properties, "additionalProperties": False}
+    unset_json = jiter.to_json(_unset_values(function, fields))
 
     def arguments(text: bytes) -> Arguments:
         return pass_fields(jiter.from_json(unset_json) | jiter.from_json(text))
 
-    output_schema = plan["output_schema"]
-    if output_schema is None and plan["output_fields"] is None:
-        from toolcar.worker.bindings.type_hints import result_shaper
-
-        shape, output_schema = result_shaper(function, plan)
-    elif plan["output_fields"] is None:
-        shape = schema_shaper(output_schema)
-    else:
-        output_schema = fields_schema(plan["output_fields"])
-        shape = schema_shaper(output_schema)
+    shape, output_schema = _result_shaper(function, plan)
     return Binding(arguments, shape, {"input_schema": input_schema, "output_schema": output_schema})
+
+
+def _fields(schema: Schema) -> dict[str, Any]:
+    """The top-level fields, with those that a reference or a branch declares."""
+    parts = [schema]
+    if any(keyword in schema for keyword in _IN_PLACE):
+        document = Document(schema)
+        parts = [document[pointer] for pointer in document.closure([()], *_IN_PLACE)]
+    fields: dict[str, Any] = {}
+    for part in parts:
+        fields |= {n: field for n, field in part.get("properties", {}).items() if n not in fields}
+    return fields
+
+
+def _unset_values(function: Callable[..., Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """An optional field that the call leaves out must still fill a parameter without a default."""
+    needed = {n for n, p in parameters_of(function).items() if p.default is Parameter.empty}
+    return {
+        name: field.get("default") if isinstance(field, dict) else None
+        for name, field in fields.items()
+        if name in needed or (keyword.iskeyword(name) and f"{name}_" in needed)
+    }
+
+
+def _result_shaper(function: Callable[..., Any], plan: Mapping[str, Any]) -> tuple[Shaper, Schema]:
+    if (schema := plan["output_schema"]) is not None:
+        return narrowed_shaper(schema_shaper(schema), schema, plan["output_fields"])
+    if plan["output_fields"] is not None:
+        schema = fields_schema(plan["output_fields"])
+        return schema_shaper(schema), schema
+    from toolcar.worker.bindings.results import result_shaper  # This loads Pydantic.
+
+    return result_shaper(function, plan)

@@ -25,7 +25,8 @@ _SCALARS: dict[str, Converter] = {
 _KEYS: dict[str, Callable[[str], Any]] = {"string": str, "boolean": "true".__eq__, "integer": int}
 
 
-def native_converter(root: Schema) -> Callable[[Any], Any]:
+def native_converter(root: Schema, *, keep_unset: bool = True) -> Callable[[Any], Any]:
+    """With `keep_unset`, a field that has presence and is not set is None."""
     shared: dict[str, Converter] = {}
 
     def converter(node: Schema) -> Converter:
@@ -37,7 +38,7 @@ def native_converter(root: Schema) -> Callable[[Any], Any]:
             return shared[reference]
         if "properties" in node:
             fields = node["properties"].items()
-            return _message([(name, converter(field), field.get(ZERO)) for name, field in fields])
+            return _message([(n, converter(f), f.get(ZERO)) for n, f in fields], keep_unset)
         if "items" in node:
             item = converter(node["items"])
             return item and (lambda values: list(map(item, values)))
@@ -50,12 +51,15 @@ def native_converter(root: Schema) -> Callable[[Any], Any]:
     return converter(root) or _same
 
 
-def _message(fields: list[tuple[str, Converter, Any]]) -> Converter:
+def _message(fields: list[tuple[str, Converter, Any]], keep_unset: bool) -> Converter:
     def convert(values: dict[str, Any]) -> dict[str, Any]:
         native = {}
         for name, convert_field, zero in fields:
             value = values[name] if name in values else copy.copy(zero)
-            native[name] = convert_field(value) if convert_field and value is not None else value
+            if value is not None:
+                native[name] = convert_field(value) if convert_field else value
+            elif keep_unset or name in values:
+                native[name] = None
         return native
 
     return convert

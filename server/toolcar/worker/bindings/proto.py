@@ -1,11 +1,13 @@
 """Binds a function to an rpc: it takes the fields, one Protobuf message or one Pydantic model."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import jiter
 
 from toolcar.core.failure import SetupError
+from toolcar.core.schema import Schema
 from toolcar.shaping import message_shaper
 from toolcar.worker.bindings.binding import (
     Arguments,
@@ -13,6 +15,7 @@ from toolcar.worker.bindings.binding import (
     annotation_of,
     keyword_caller,
     parameters_of,
+    whole_caller,
 )
 from toolcar.worker.bindings.natives import native_converter
 
@@ -20,13 +23,14 @@ from toolcar.worker.bindings.natives import native_converter
 def bind_rpc(function: Callable[..., Any], plan: Mapping[str, Any]) -> Binding:
     shape = message_shaper(plan["output_schema"])
     fields = plan["input_schema"].get("properties", {})
-    to_native = native_converter(plan["input_schema"])
     parameters = list(parameters_of(function))
     if len(parameters) == 1 and parameters[0] not in fields:
         annotation = annotation_of(function, parameters[0])
-        if build := _whole_request(annotation, plan, to_native):
-            return Binding(lambda text: ((build(text),), {}), shape)
+        if build := _whole_request(annotation, plan):
+            pass_whole = whole_caller(function)
+            return Binding(lambda text: pass_whole(build(text)), shape)
     pass_fields = keyword_caller(function, fields)
+    to_native = native_converter(plan["input_schema"])
 
     def arguments(text: bytes) -> Arguments:
         return pass_fields(to_native(jiter.from_json(text)))
@@ -34,14 +38,9 @@ def bind_rpc(function: Callable[..., Any], plan: Mapping[str, Any]) -> Binding:
     return Binding(arguments, shape)
 
 
-def _whole_request(
-    annotation: Any, plan: Mapping[str, Any], to_native: Callable[[Any], Any]
-) -> Callable[[bytes], Any] | None:
+def _whole_request(annotation: Any, plan: Mapping[str, Any]) -> Callable[[bytes], Any] | None:
     if hasattr(annotation, "model_validate"):
-        from toolcar.worker.bindings.pydantic_errors import validating
-
-        validate = validating(annotation.model_validate, plan["input_schema"])
-        return lambda text: validate(_without_unset(to_native(jiter.from_json(text))))
+        return _model_builder(annotation, plan["input_schema"])
     if hasattr(annotation, "from_json") and hasattr(annotation, "desc"):
         return annotation.from_json  # type: ignore[no-any-return]
     if hasattr(annotation, "ListFields"):
@@ -49,8 +48,18 @@ def _whole_request(
     return None
 
 
-def _without_unset(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
+def _model_builder(model: Any, schema: Schema) -> Callable[[bytes], Any]:
+    from toolcar.worker.bindings.pydantic_errors import validating
+
+    fields = model.model_fields
+    known = [*fields, *(field.validation_alias for field in fields.values())]
+    dropped = [name for name in schema.get("properties", ()) if name not in known]
+    if dropped and model.model_config.get("extra") != "allow":
+        raise SetupError(f"{model.__name__} lacks the contract's field `{dropped[0]}`; add it")
+    # A field that is not set is left out, so that the model's own default applies.
+    to_native = native_converter(schema, keep_unset=False)
+    validate = validating(partial(model.model_validate, by_alias=True, by_name=True), schema)
+    return lambda text: validate(to_native(jiter.from_json(text)))
 
 
 def _message_parser(annotation: Any, plan: Mapping[str, Any]) -> Callable[[bytes], Any]:

@@ -33,8 +33,12 @@ def validating(validate: Callable[[Any], Any], schema: Schema) -> Callable[[Any]
         try:
             return validate(arguments)
         except ValidationError as error:
-            details = error.errors(include_url=False, include_input=False)[:MAX_VIOLATIONS]
+            details = error.errors(include_url=False, include_input=False)
             log = redaction.describe(error) if redaction.show_values else {}
+        # The contract has checked the types, so such an error is from another branch of a union.
+        details = ([d for d in details if not d["type"].endswith("_type")] or details)[
+            :MAX_VIOLATIONS
+        ]
         at_fault = [fields.get(detail["loc"][0], {}) for detail in details if detail["loc"]]
         if source := next((f[FROM_CONTEXT] for f in at_fault if FROM_CONTEXT in f), None):
             raise Failure(ErrorCode.MISSING_CONTEXT, f"The application's {source} is not valid.")
@@ -65,6 +69,8 @@ def _expectation(detail: ErrorDetails) -> str:
     kind = detail["type"]
     if kind not in _KNOWN or kind in ("value_error", "assertion_error"):
         return "was refused by the tool's own check; see the field's description"
+    if kind == "bytes_invalid_encoding":
+        return "must be base64"
     context = {
         key: value if key in _FROM_CONTRACT or isinstance(value, int) else "…"
         for key, value in detail.get("ctx", {}).items()

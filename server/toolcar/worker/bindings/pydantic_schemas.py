@@ -3,21 +3,49 @@
 from typing import Any
 
 import jiter
+import jsonschema_rs
 from pydantic import AliasChoices, BaseModel, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from toolcar.api import FromContext
 from toolcar.core.failure import SetupError
 from toolcar.core.schema import ALSO_NAMED, Schema
+from toolcar.reading.document import subschemas
+from toolcar.reading.shape import CALENDAR, EXACT
+
+_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
 
 
 class _Untitled(GenerateJsonSchema):
+    # A sentinel is a fine default, though the model cannot be shown it.
+    ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
 
 class _Closed(_Untitled):
-    """Pydantic drops an unknown key by default. A call that has one must be refused."""
+    """Refuses what Pydantic would silently drop or change, such as an unknown key."""
+
+    def date_schema(self, schema: Any) -> JsonSchemaValue:
+        return super().date_schema(schema) | {CALENDAR: True}
+
+    def datetime_schema(self, schema: Any) -> JsonSchemaValue:
+        return super().datetime_schema(schema) | {CALENDAR: True}
+
+    def decimal_schema(self, schema: Any) -> JsonSchemaValue:
+        node = super().decimal_schema(schema)
+        for branch in node.get("anyOf", ()):
+            if branch.get("type") == "number":
+                branch[EXACT] = True
+        return node
+
+    def dict_schema(self, schema: Any) -> JsonSchemaValue:
+        node = super().dict_schema(schema)
+        if schema.get("keys_schema", {}).get("type") == "int":
+            # Or "1" and "01" would become one key.
+            node.setdefault("propertyNames", {"pattern": "^(0|-?[1-9][0-9]*)$"})
+        return node
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         return _close(super().model_schema(schema))
@@ -48,6 +76,18 @@ def input_schema_of(model: type[BaseModel]) -> Schema:
             key = next(key for key in names if key in schema["properties"])
             schema["properties"][key][ALSO_NAMED] = names
     return schema
+
+
+def check_defaults(schema: Schema) -> None:
+    """Pydantic does not. Only plain scalars are checked: the schema shows others changed."""
+    for pointer, node in subschemas(schema):
+        rules = {keyword: node[keyword] for keyword in ("enum", *_BOUNDS) if keyword in node}
+        if rules and node.get("default") is not None and "format" not in node:
+            for error in jsonschema_rs.iter_errors(rules, node["default"]):
+                raise SetupError(
+                    f"the default of `{pointer[-1]}` breaks its own `{error.schema_path[-1]}`."
+                    " Change one of them, or make the default None."
+                )
 
 
 def output_schema_of(adapter: TypeAdapter[Any]) -> Schema:

@@ -7,121 +7,79 @@ from inspect import Parameter
 from typing import Annotated, Any
 
 import docstring_parser
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    PydanticUserError,
-    RootModel,
-    TypeAdapter,
-    ValidationError,
-    create_model,
-)
+from pydantic import BaseModel, ConfigDict, Field, RootModel, create_model
 from pydantic.fields import FieldInfo
-from pydantic_core import PydanticSerializationError, SchemaError
 
 from toolcar.core.failure import SetupError
 from toolcar.core.schema import Schema
-from toolcar.shaping import BadResult, Shaper
-from toolcar.shaping.allowlist import fields_schema, schema_shaper
-from toolcar.worker.bindings.binding import Arguments, Binding, parameters_of
-from toolcar.worker.bindings.pydantic_errors import bad_result, validating
-from toolcar.worker.bindings.pydantic_schemas import input_schema_of, output_schema_of
+from toolcar.worker.bindings.binding import (
+    Arguments,
+    Binding,
+    definition_of,
+    parameters_of,
+    whole_caller,
+)
+from toolcar.worker.bindings.hints import explaining, hints_of
+from toolcar.worker.bindings.pydantic_errors import validating
+from toolcar.worker.bindings.pydantic_schemas import check_defaults, input_schema_of
+from toolcar.worker.bindings.results import result_shaper
+
+_BYTES_AS_BASE64 = ConfigDict(val_json_bytes="base64", ser_json_bytes="base64")
 
 
 def bind_type_hints(function: Callable[..., Any], plan: Mapping[str, Any]) -> Binding:
     shape, output_schema = result_shaper(function, plan)
-    docstring = docstring_parser.parse(inspect.getdoc(function) or "")
-    hints = _hints(function)
-    parameters = list(parameters_of(function).values())
-    takes_model = len(parameters) == 1 and _is_model(hints.get(parameters[0].name))
-    try:
-        model = hints[parameters[0].name] if takes_model else _model_of(parameters, hints)
+    hints, parameters = hints_of(function), parameters_of(function)
+    sole_hint = hints.get(next(iter(parameters))) if len(parameters) == 1 else None
+    with explaining("a parameter's type"):
+        if _is_model(sole_hint):
+            model, pass_request = sole_hint, whole_caller(function)
+        else:
+            model, pass_request = _model_of(parameters, hints), _field_caller(list(parameters))
         input_schema = input_schema_of(model)
-    except (PydanticUserError, SchemaError) as error:
-        raise _unusable("a parameter's type", error) from None
-    for documented in docstring.params:
-        if (field := input_schema["properties"].get(documented.arg_name)) is not None:
-            field.setdefault("description", " ".join((documented.description or "").split()))
+    check_defaults(input_schema)
     validate = validating(model.model_validate_json, input_schema)
-
-    def arguments(text: bytes) -> Arguments:
-        request = validate(text)
-        if takes_model:
-            return (request,), {}
-        return (), dict(zip((p.name for p in parameters), vars(request).values(), strict=True))
-
-    description = (docstring.description or input_schema.get("description", "")).strip()
-    input_schema.pop("description", None)
-    schemas = {"input_schema": input_schema, "output_schema": output_schema}
-    return Binding(arguments, shape, {**schemas, "description": description})
+    schemas: dict[str, Schema | str] = {
+        "description": _apply_docstring(function, input_schema),
+        "input_schema": input_schema,
+        "output_schema": output_schema,
+    }
+    return Binding(lambda text: pass_request(validate(text)), shape, schemas)
 
 
-def result_shaper(function: Callable[..., Any], plan: Mapping[str, Any]) -> tuple[Shaper, Schema]:
-    """The shaper and schema that the return annotation gives, narrowed by `output_fields`."""
-    hints = _hints(function)
-    if "return" not in hints:
-        raise SetupError(
-            f"it has no return annotation, and no rpc has its name{plan['near_rpc']}."
-            " One of the two must declare what may come out."
-        )
-    try:
-        adapter: TypeAdapter[Any] = TypeAdapter(hints["return"])
-        schema = output_schema_of(adapter)
-    except (PydanticUserError, SchemaError) as error:
-        raise _unusable("the return annotation", error) from None
-    # Pydantic trusts an instance, though it may have been changed since it was validated,
-    # and passes a model's extra fields on. The schema does neither.
-    check = schema_shaper(schema)
-
-    def shape(result: Any) -> Any:
-        try:
-            value = adapter.validate_python(
-                result, from_attributes=True, extra="ignore", by_alias=True, by_name=True
-            )
-            return check(adapter.dump_python(value, mode="json", by_alias=True, warnings=False))
-        except ValidationError as error:
-            raise bad_result(error, schema) from None
-        except PydanticSerializationError:
-            raise BadResult("holds a value that has no JSON form") from None
-
-    if plan["output_fields"] is None:
-        return shape, schema
-    narrowed = fields_schema(plan["output_fields"])
-    narrow = schema_shaper(narrowed)
-    return lambda result: narrow(shape(result)), narrowed
-
-
-def _hints(function: Callable[..., Any]) -> dict[str, Any]:
-    try:
-        return typing.get_type_hints(function, include_extras=True)
-    except (NameError, TypeError) as error:
-        raise SetupError(f"a type hint cannot be resolved: {error}. Import the type.") from None
-
-
-def _is_model(hint: Any) -> bool:
+def _is_model(hint: Any) -> typing.TypeGuard[type[BaseModel]]:
     return inspect.isclass(hint) and issubclass(hint, BaseModel) and not issubclass(hint, RootModel)
 
 
-def _model_of(parameters: list[Parameter], hints: Mapping[str, Any]) -> type[BaseModel]:
+def _model_of(parameters: Mapping[str, Parameter], hints: Mapping[str, Any]) -> type[BaseModel]:
     fields: dict[str, Any] = {}
-    for number, parameter in enumerate(parameters):
+    for number, (name, parameter) in enumerate(parameters.items()):
         if parameter.kind not in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY):
             raise SetupError(f"`{parameter}` cannot be part of a contract; name each parameter")
-        if parameter.name not in hints:
-            raise SetupError(f"parameter `{parameter.name}` has no type hint; add one")
-        hint, default = hints[parameter.name], parameter.default
-        # A parameter may be called `json`, `copy` or `_id`, which a model's field may not.
-        # The alias comes first, so that one of the user's own wins.
+        if name not in hints:
+            raise SetupError(f"parameter `{name}` has no type hint; add one")
+        hint, default = hints[name], parameter.default
         base, *notes = typing.get_args(hint) if typing.get_origin(hint) is Annotated else [hint]
+        # Agent frameworks take a bare string for the description.
+        notes = [Field(description=note) if isinstance(note, str) else note for note in notes]
         if isinstance(default, FieldInfo):
             notes, default = [*notes, default], Parameter.empty
-        hint = Annotated[base, Field(alias=parameter.name), *notes]
+        # A parameter may be called `json`, `copy` or `_id`, which a model's field may not.
+        # The alias comes first, so that one of the user's own wins.
+        hint = Annotated[base, Field(alias=name), *notes]
         fields[f"field_{number}"] = hint if default is Parameter.empty else (hint, default)
-    config = ConfigDict(val_json_bytes="base64", ser_json_bytes="base64")
-    return create_model("Arguments", __config__=config, **fields)
+    return create_model("Arguments", __config__=_BYTES_AS_BASE64, **fields)
 
 
-def _unusable(what: str, error: Exception) -> SetupError:
-    reason = str(error).partition("\n")[0].partition(". Set ")[0]
-    return SetupError(f"{what} has no JSON form ({reason}). Use plain types or a Pydantic model.")
+def _field_caller(names: list[str]) -> Callable[[BaseModel], Arguments]:
+    return lambda request: ((), dict(zip(names, vars(request).values(), strict=True)))
+
+
+def _apply_docstring(function: Callable[..., Any], input_schema: Schema) -> str:
+    """Describe the fields that have no description yet, and return the tool's own."""
+    docstring = docstring_parser.parse(inspect.getdoc(definition_of(function)) or "")
+    for documented in docstring.params:
+        if (field := input_schema["properties"].get(documented.arg_name)) is not None:
+            field.setdefault("description", " ".join((documented.description or "").split()))
+    of_model: str = input_schema.pop("description", "")
+    return (docstring.description or of_model).strip()

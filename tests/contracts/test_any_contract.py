@@ -1,0 +1,150 @@
+"""Random Protobuf contracts: each loads or is explained, and its schema and validator agree."""
+
+import json
+
+import jsonschema_rs
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from pydantic import BaseModel
+
+from harness import PROTO_HEADER
+from toolcar.contracts.proto.compiler import compile_protos
+from toolcar.contracts.proto.descriptors import Descriptors
+from toolcar.contracts.proto.rpcs import find_rpcs
+from toolcar.core.failure import Failure, SetupError
+from toolcar.core.tool import ReadOptions
+from toolcar.worker.bindings.proto import bind_rpc
+
+NUMBER_RULES = ["gt: 0", "gte: 1", "lt: 2", "lte: 3", "const: 2", "in: [1, 2]", "not_in: [0, 1]"]
+TEXT_RULES = ["min_len: 1", "max_len: 2", "len: 2", 'prefix: "a"', 'suffix: "."', 'contains: "b"']
+TEXT_RULES += ['not_contains: "b"', 'pattern: "^a"', 'in: ["a", ""]', 'not_in: ["ab"]']
+RULES = {
+    **dict.fromkeys(["int32", "sint64", "uint64", "fixed32"], NUMBER_RULES),
+    **dict.fromkeys(["float", "double"], (*NUMBER_RULES[::2], "lte: 0.1", "gte: 0.7")),
+    "string": TEXT_RULES,
+    "bool": ["const: true", "const: false"],
+    "enum": ["const: 1", "in: [1, 2]", "not_in: [2]", "defined_only: true"],
+}
+SCALARS = [-1, 0, 1, 2, 3, 4, 0.1, 0.7, 2**31, 2**64, True, False, None]
+SCALARS += ["", "a", "ab", "a.", "\U0001f600", "ONE", "TWO", "ZERO", "KIND_UNSPECIFIED"]
+VALUES = [*SCALARS, [], {}, *([each] for each in SCALARS), *({"k": each} for each in SCALARS)]
+VALUES += [[1, 1], [1, 2], ["a", "a"], ["ONE", "ONE"], ["a", "ab", ""]]
+
+
+@st.composite
+def fields(draw):
+    group = draw(st.sampled_from(sorted(RULES)))
+    rules = draw(st.lists(st.sampled_from(RULES[group]), max_size=2, unique=True))
+    presence = st.sampled_from(["", "", "required: true", "ignore: IGNORE_IF_ZERO_VALUE"])
+    kind, rules = group.replace("enum", "Kind"), f"{group}: {{{' '.join(rules)}}}"
+    match draw(st.sampled_from(["", "optional", "repeated", "map"])):
+        case "repeated":
+            more = draw(st.sampled_from(["", "min_items: 1", "max_items: 1", "unique: true"]))
+            inner = draw(st.sampled_from(["", "ignore: IGNORE_IF_ZERO_VALUE"]))
+            kind, rules = f"repeated {kind}", f"repeated: {{{more} items: {{{rules} {inner}}}}}"
+        case "map":
+            more = draw(st.sampled_from(["", "min_pairs: 1", "keys: {string: {min_len: 2}}"]))
+            kind, rules = f"map<string, {kind}>", f"map: {{{more} values: {{{rules}}}}}"
+        case label:
+            kind = f"{label} {kind}"
+    return f"{kind} a = 1 [(buf.validate.field) = {{{rules} {draw(presence)}}}];"
+
+
+def source_of(field):
+    return f"""{PROTO_HEADER}
+        import "google/protobuf/struct.proto";
+        service S {{ rpc Do(In) returns (In) {{ option (toolcar.v1.tool).timeout.seconds = 1; }} }}
+        enum Kind {{ KIND_UNSPECIFIED = 0; ONE = 1; TWO = 2; }}
+        message In {{ {field} }}
+    """.encode()
+
+
+def load(source):
+    descriptors = Descriptors(*compile_protos({"a.proto": source}))
+    methods = [m for file in descriptors.files for s in file.services for m in s.methods]
+    return [rpc.contract for rpc in find_rpcs(descriptors, methods)]
+
+
+def read(contract, arguments):
+    return json.loads(contract.read(arguments, {}, ReadOptions(repair=False))[0])
+
+
+def accepts(contract, arguments):
+    try:
+        read(contract, json.dumps(arguments))
+    except Failure as failure:
+        assert failure.violations
+        return False
+    return True
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(fields())
+@example(
+    "repeated int32 a = 1 [(buf.validate.field).repeated.items ="
+    " {int32: {gt: 1} ignore: IGNORE_IF_ZERO_VALUE}];"
+)
+def test_the_schema_and_the_validator_agree(field):
+    try:
+        (contract,) = load(source_of(field))
+    except SetupError as error:  # such as both `gt` and `gte`
+        assert str(error).startswith("a.proto:")
+        return
+    is_valid = jsonschema_rs.validator_for(contract.input_schema).is_valid
+    calls = [{}, *({"a": value} for value in VALUES)]
+    assert [call for call in calls if accepts(contract, call) != is_valid(call)] == []
+
+
+WHOLE = source_of("optional int32 a = 1 [(toolcar.v1.field).default_json = '1']; // The a.\n")
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.integers(0, len(WHOLE)),
+    st.integers(0, 8),
+    st.sampled_from([b"", b"\xe9", b"\0", b"\r", b"-", b"9" * 20, b"'", b"{", b"\\xff", b"//"]),
+)
+def test_a_damaged_contract_loads_or_is_explained(start, length, insert):
+    try:
+        for contract in load(WHOLE[:start] + insert + WHOLE[start + length :]):
+            assert contract.input_schema["type"] == "object"
+    except SetupError as error:
+        assert str(error).startswith("a.proto:")
+
+
+def test_a_typed_rpc_gives_the_numbers_that_json_does():
+    fields = "float a = 1; map<string, float> b = 2; google.protobuf.Struct c = 3;"
+    (contract,) = load(source_of(fields))
+    text = '{"a": 0.1, "b": {"k": 1e-07}, "c": {"n": [1, 1.5]}}'
+    assert json.dumps(read(contract, contract.encode_result(text.encode()))) == text
+
+
+def test_a_typed_rpc_has_the_nesting_limit_too():
+    (contract,) = load(source_of("In a = 1;"))
+    message = contract.encode_result(b'{"a":' * 70 + b"{}" + b"}" * 70)
+    with pytest.raises(Failure) as caught:
+        read(contract, message)
+    assert caught.value.code.name == "ARGUMENTS_TOO_LARGE"
+
+
+def test_a_pattern_that_only_re2_reads_is_described_and_enforced():
+    (contract,) = load(source_of('string a = 1 [(buf.validate.field).string.pattern = "(?i)a"];'))
+    field = contract.input_schema["properties"]["a"]
+    assert "pattern" not in field and field["description"] == "Matches /(?i)a/."
+    assert accepts(contract, {"a": "A"}) and not accepts(contract, {"a": "b"})
+
+
+def test_a_model_keeps_its_own_defaults_at_every_depth():
+    class Inner(BaseModel):
+        n: int = 4
+
+    class Request(BaseModel):
+        inner: Inner
+
+    def handler(*, request: Request): ...
+
+    (contract,) = load(source_of("message Inner { optional int32 n = 1; } Inner inner = 1;"))
+    plan = {"input_schema": contract.structure, "output_schema": contract.output_schema}
+    _, named = bind_rpc(handler, plan).arguments(b'{"inner": {}}')
+    assert named["request"].inner.n == 4
