@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import PROTO_HEADER, Sidecar, toolcar, write_folder
+from harness import PROTO_HEADER, Sidecar, eventually, toolcar, write_folder
 
 PROTO = (
     PROTO_HEADER
@@ -55,6 +55,7 @@ class Shop:
                 sidecar.call("<img/src=x>", arguments, context={"user": "u_4711"})
             sidecar.call("pay", '{"cents": 250,}')
             sidecar.call("pay", '{"cents": 25')
+            eventually(lambda: self.live.read_bytes().count(b'"type":"call"') == 24, 60)
             assert sidecar.stop() == 0
         self.before = self.replay("before")
 

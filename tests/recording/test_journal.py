@@ -4,7 +4,7 @@ import signal
 import grpc
 import pytest
 
-from harness import QUICKSTART, Sidecar, eventually, toolcar
+from harness import QUICKSTART, Sidecar, eventually, toolcar, write_folder
 from toolcar.core.failure import SetupError
 from toolcar.recording.files import open_recording
 from toolcar.recording.format import CallRecord, encode_lines
@@ -78,9 +78,26 @@ def test_a_typed_call_outlives_a_kill_and_is_replayed_as_typed(tmp_path, calls_i
     with Sidecar(QUICKSTART, "--record", live) as sidecar:
         with grpc.insecure_channel(sidecar.address) as channel, pytest.raises(grpc.RpcError):
             channel.unary_unary("/example.v1.Resources/QueryResourceSummary")(b"")
-        eventually(lambda: calls_in(live))
+        eventually(lambda: calls_in(live), 60)
         sidecar.stop(signal.SIGKILL)
     assert toolcar("replay", live, QUICKSTART, "--out", out).returncode == 0
     # As JSON, the same arguments would break the rule `required`.
     for (call,) in calls_in(live), calls_in(out):
         assert call["violations"] == [{"field": "resource_key", "rule": "string.min_len"}]
+
+
+def test_a_stop_writes_the_last_calls_and_a_reload_a_new_header(tmp_path, calls_in):
+    source = "from toolcar import tool\n@tool\ndef echo(text: {}) -> str:\n    return 'a'\n"
+    folder, live = write_folder(tmp_path / "tools", {"a.py": source.format("str")}), tmp_path / "r"
+    with Sidecar(folder, "--record", live) as sidecar:
+        sidecar.call("echo", {"text": "a" * 1_000_000})
+        eventually(lambda: calls_in(live), 60)
+        write_folder(folder, {"a.py": source.format("int")})
+        sidecar.process.send_signal(signal.SIGHUP)
+        eventually(lambda: sidecar.events("reloaded"), 60)
+        sidecar.call("echo", {"text": 1})
+        assert sidecar.stop() == 0
+    with open_recording(live) as recording:
+        hashes = [recording.tools["echo"].hash for _ in recording.calls()]
+    assert len(set(hashes)) == 2
+    assert len(calls_in(live)[0]["arguments"]["text"]) == 1_000_000

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from harness import ROOT, Sidecar, toolcar
+from harness import ROOT, Sidecar, eventually, toolcar
 
 CASES = ROOT.parent / "shared" / "cases"
 
@@ -20,7 +20,7 @@ def test_what_models_send_keeps_its_codes(kind, tmp_path, calls_in):
     with Sidecar(CASES / kind, "--record", live) as sidecar:
         for case in cases:
             sidecar.call(case["tool"], case["arguments"])
-        sidecar.stop()
+        eventually(lambda: len(calls_in(live)) == len(cases), 60)
     assert toolcar("replay", live, CASES / kind, "--out", out).returncode == 0
     for case, recorded, replayed in zip(cases, calls_in(live), calls_in(out), strict=True):
         assert recorded["code"] == replayed["code"] == case["expect"].get("code", "OK"), case["id"]
