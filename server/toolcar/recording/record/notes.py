@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, get_args
 
 from toolcar.core.codes import ErrorCode
@@ -45,12 +47,13 @@ Note = tuple[
     Sample | None,  # the whole result, if that was shortened
 ]
 NOTE_FIELDS = len(get_args(Note))
+_results = itemgetter(-2, -1)
 
 
 def write_lines(fields: list[Any], clock_offset: float) -> bytes:
     """One line for each note. `clock_offset` turns monotonic times into Unix times."""
     notes: list[Note] = list(zip(*[iter(fields)] * NOTE_FIELDS, strict=True))
-    counts = iter(count_tokens([sample for note in notes for sample in note[-2:] if sample]))
+    counts = iter(count_tokens([*filter(None, chain.from_iterable(map(_results, notes)))]))
     records = []
     for note in notes:
         subject, sent, hidden, valid, repairs, ending, received, started, ended, shown, whole = note

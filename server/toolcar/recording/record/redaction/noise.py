@@ -9,7 +9,7 @@ HEX = b"0123456789abcdef" * 16
 
 def noise(key: bytes, text: str, size: int) -> bytes:
     # A sponge with its key in front is a sound pseudorandom function, of any length.
-    return shake_128(key + text.encode(errors="surrogatepass")).digest(size)
+    return shake_128(key + text.encode("utf-8", "surrogatepass")).digest(size)
 
 
 def spell(data: bytes, alphabet: bytes = LETTERS) -> str:

@@ -80,7 +80,7 @@ class Redactor:
         if self._aliases:
             sent = providers.with_real_keys(sent, self._aliases)
         if plain:
-            return jiter.from_json(sent.encode())
+            return jiter.from_json(sent.encode(), cache_mode="keys")
         return self._reader.read(sent, self._options).value
 
     def _supplied(self, key: bytes, hidden: Mapping[str, Any]) -> dict[str, Any]:
