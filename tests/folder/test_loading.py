@@ -209,3 +209,9 @@ def test_files_saved_on_windows_give_the_same_tools(tmp_path):
         json.loads(toolcar("export", folder).stdout) for folder in (QUICKSTART, tmp_path)
     )
     assert windows == clean
+
+
+@pytest.mark.parametrize("seconds", ["nan", "0"])
+def test_call_refuses_a_timeout_that_is_no_length_of_time(seconds):
+    done = toolcar("call", "get_item", "--dir", QUICKSTART, "--timeout", seconds)
+    assert (done.returncode, done.stderr) == (1, "--timeout takes a number of seconds above 0\n")

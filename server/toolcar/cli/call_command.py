@@ -45,6 +45,8 @@ def run(
     """
     if not all("=" in pair for pair in context):
         raise SetupError("--context takes KEY=VALUE")
+    if timeout is not None and not timeout > 0:
+        raise SetupError("--timeout takes a number of seconds above 0")
     text = sys.stdin.read() if arguments == "-" else arguments
     outcome = use_client(
         target,
