@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from toolcar.app.settings import Settings
 from toolcar.context.assembly import LeanContext
 from toolcar.core import log, redaction
-from toolcar.core.call import Step
 from toolcar.core.failure import SetupError
 from toolcar.executors.python.jobs import JobRunner
 from toolcar.executors.python.warden_link import WardenLink
@@ -90,7 +89,6 @@ async def open_sidecar(
     warden: WardenLink,
     *,
     serving: bool,
-    last_guards: Sequence[Step] = (),
 ) -> AsyncIterator[Sidecar]:
     """Raises SetupError. Unless `serving`, it keeps no spare workers and leaves no state."""
     redaction.show_values = settings.show_values
@@ -112,7 +110,7 @@ async def open_sidecar(
             repair=settings.repair,
             observers=[*observers, *sidecar.recorder.observers],
             screens=guards.screens,
-            guards=[*sidecar.context.steps, *guards.guards, *last_guards],
+            guards=[*sidecar.context.steps, *guards.guards],
         )
         stack.push_async_callback(sidecar.close)
         await sidecar.load()

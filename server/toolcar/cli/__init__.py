@@ -1,5 +1,6 @@
 """The command line. A command is imported only when it is used, so each starts quickly."""
 
+import io
 import os
 import sys
 
@@ -33,6 +34,9 @@ def main() -> None:
     # gRPC's core would write unstructured lines, and has no fork to prepare for.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    # JSON is UTF-8 whatever the locale, and an export must have the same bytes everywhere.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
     except SetupError as error:
