@@ -31,9 +31,9 @@ type TrimContextRequest struct {
 	// The budget for the system prompt and the messages together. Default: none, so that
 	// only stale tool results are replaced.
 	MaxTokens uint32 `protobuf:"varint,3,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
-	// This many turns at the end are never dropped, and their tool results are shortened only
-	// if these turns alone overflow the budget. A turn begins at a message of the user's own.
-	// Zero is as unset. Default: 2.
+	// This many turns at the end are never dropped. Only if they alone overflow the budget are
+	// their tool results shortened, and then their oldest steps (calls with their results) put
+	// behind a handle. A turn begins at a message of the user's own. Zero is as unset. Default: 2.
 	KeepLastTurns uint32 `protobuf:"varint,4,opt,name=keep_last_turns,json=keepLastTurns,proto3" json:"keep_last_turns,omitempty"`
 	// The system prompt, for providers that keep it outside the messages. It counts against
 	// `max_tokens`, and is neither changed nor returned.

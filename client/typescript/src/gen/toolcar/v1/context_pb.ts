@@ -40,9 +40,9 @@ export type TrimContextRequest = Message<"toolcar.v1.TrimContextRequest"> & {
   maxTokens: number;
 
   /**
-   * This many turns at the end are never dropped, and their tool results are shortened only
-   * if these turns alone overflow the budget. A turn begins at a message of the user's own.
-   * Zero is as unset. Default: 2.
+   * This many turns at the end are never dropped. Only if they alone overflow the budget are
+   * their tool results shortened, and then their oldest steps (calls with their results) put
+   * behind a handle. A turn begins at a message of the user's own. Zero is as unset. Default: 2.
    *
    * @generated from field: uint32 keep_last_turns = 4;
    */
