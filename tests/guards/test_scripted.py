@@ -87,6 +87,26 @@ def test_a_missed_deadline_counts_only_if_the_tool_had_its_time(on_bench, queued
     on_bench(scenario, breaker_pause=600)
 
 
+@pytest.mark.parametrize(
+    ("code", "properties", "opens"),
+    [
+        ("WORKER_CRASHED", {}, True),
+        ("DEADLINE_EXCEEDED", {}, True),
+        ("EXECUTION_FAILED", {}, False),
+        ("WORKER_CRASHED", {"optional": {}}, False),
+    ],
+)
+def test_a_tool_without_arguments_is_paused_if_it_hangs_or_crashes(
+    on_bench, code, properties, opens
+):
+    async def scenario(bench):
+        bench.add(Script((code, UNKNOWN)), schema={"type": "object", "properties": properties})
+        codes = [await bench.code() for _ in range(6)]
+        assert codes == [code] * 5 + ["CIRCUIT_OPEN" if opens else code]
+
+    on_bench(scenario, breaker_pause=600)
+
+
 def test_trials_go_one_at_a_time_and_one_bad_input_cannot_take_them_all(on_bench, monkeypatch):
     class Clock:
         now = 0

@@ -1,4 +1,5 @@
 import pytest
+
 from harness import PROTO_HEADER, QUICKSTART, Sidecar, write_folder
 
 CONTRACT = (

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+
 from harness import QUICKSTART, ROOT, TOOLCAR, Sidecar, program, toolcar
 
 

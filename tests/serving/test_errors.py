@@ -5,8 +5,8 @@ import re
 
 import grpc
 import pytest
-from harness import ROOT, Sidecar, eventually, typed_rpc
 
+from harness import ROOT, Sidecar, eventually, typed_rpc
 from toolcar.core import codes
 from toolcar.v1 import errors_pb2
 from toolcar_client import Call, RequestRefused, ToolError

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+
 from harness import QUICKSTART, Sidecar, program
 
 GENERIC = "toolcar.v1.ToolService/CallTool"

@@ -11,6 +11,7 @@ import grpc
 import psutil
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
+
 from harness import (
     QUICKSTART,
     TOOLCAR,
@@ -21,7 +22,6 @@ from harness import (
     toolcar,
     write_folder,
 )
-
 from toolcar.v1 import service_pb2
 
 HANDLERS = """

@@ -5,7 +5,7 @@ import random
 from collections import Counter
 
 from harness import Sidecar, write_folder
-
+from noise import despite_noise
 from toolcar_client import AsyncClient
 
 HANDLERS = """
@@ -26,6 +26,7 @@ HANDLERS = """
 WEIGHTS = {"quick": 1000, "slow": 6, "slower": 2, "crash": 2, "hang": 1}
 
 
+@despite_noise
 def test_a_slow_or_dying_call_does_not_touch_those_behind_it(tmp_path):
     kinds = random.Random(1).choices(list(WEIGHTS), list(WEIGHTS.values()), k=10_000)
     work, outcomes = enumerate(kinds), {}
@@ -38,7 +39,7 @@ def test_a_slow_or_dying_call_does_not_touch_those_behind_it(tmp_path):
         async with AsyncClient(address) as client:
             await asyncio.gather(*(caller() for _ in range(64)))
 
-    folder = write_folder(tmp_path, {"handlers.py": HANDLERS})
+    folder = write_folder(tmp_path, {"handlers.py": HANDLERS, "ledger": ""})
     with Sidecar(folder, "--breaker-failures", 0) as sidecar:
         asyncio.run(call_all(sidecar.address))
 

@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-from harness import Sidecar, eventually, is_running, write_folder
 
+from harness import Sidecar, eventually, is_running, write_folder
+from noise import despite_noise
 from toolcar_client import Call
 
 
@@ -42,6 +43,31 @@ def test_any_exception_is_a_failed_call(faulty, name):
     assert faulty.logged(error)["exception"] == name
 
 
+def test_asyncio_does_not_log_the_text_of_a_stray_exception(faulty):
+    assert faulty.call("fails_in_a_task", {"secret": "s3cret"}).ok
+    eventually(lambda: "uncaught outside a call: ValueError" in faulty.log)
+    assert "s3cret" not in faulty.log
+
+
+def test_a_worker_keeps_its_priority_through_a_heavy_import(tmp_path):
+    handlers = """
+        import os, time
+        from toolcar import tool
+        while time.process_time() < 0.3:
+            pass
+
+        @tool(timeout=20)
+        def niceness(spin: bool) -> int:
+            before = os.nice(0)
+            while spin and os.nice(0) == before:
+                pass
+            return os.nice(0)
+    """
+    with Sidecar(write_folder(tmp_path, {"handlers.py": handlers})) as sidecar:
+        assert sidecar.call("niceness", {"spin": False}).value == os.nice(0)
+        assert sidecar.call("niceness", {"spin": True}).value == 15
+
+
 def test_printing_is_logged_with_its_tool_and_a_flood_is_cut(faulty):
     assert faulty.call("prints", {"text": "héllo"}).ok
     assert eventually(lambda: faulty.events("tool output", tool="prints", text="héllo"))
@@ -52,6 +78,7 @@ def test_printing_is_logged_with_its_tool_and_a_flood_is_cut(faulty):
 
 
 @pytest.mark.parametrize("spinning", [False, True])
+@despite_noise
 def test_a_hundred_hung_calls_leave_other_tools_quick(faulty, spinning):
     assert faulty.call("pid").ok
     with ThreadPoolExecutor() as threads:
@@ -77,11 +104,15 @@ def test_a_worker_killed_while_idle_is_replaced(faulty):
     assert faulty.call("pid").value != victim.pid
 
 
-def test_the_sidecar_outlives_its_warden(faulty_folder):
-    with Sidecar(faulty_folder) as sidecar:
-        worker = psutil.Process(sidecar.call("pid").value)
-        worker.parent().kill()
-        eventually(lambda: not is_running(worker))
+def test_the_sidecar_outlives_its_warden_and_no_tool_does(faulty_folder, tmp_path):
+    path = tmp_path / "beats"
+    with Sidecar(faulty_folder) as sidecar, ThreadPoolExecutor() as threads:
+        call = threads.submit(sidecar.call, "waits_for_a_child", {"path": str(path)})
+        eventually(path.exists)
+        warden, *family = sidecar.descendants()
+        warden.kill()
+        assert call.result().error.execution.name == "EXECUTION_UNKNOWN"
+        eventually(lambda: not any(map(is_running, family)))
         assert eventually(lambda: sidecar.call("pid").ok)
 
 
@@ -99,6 +130,7 @@ def test_nothing_is_left_after_the_sidecar_is_killed(faulty_folder, tmp_path):
     assert path.stat().st_size == size
 
 
+@despite_noise
 def test_a_slow_import_does_not_make_calls_wait_after_one_kill(tmp_path):
     handlers = """
         import time

@@ -3,8 +3,8 @@
 import math
 
 import pytest
-from harness import write_folder
 
+from harness import write_folder
 from toolcar.core.machine import Machine
 
 MIB = 1 << 20

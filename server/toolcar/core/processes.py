@@ -25,6 +25,11 @@ def die_with_parent() -> None:
     _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
+def kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
 def offspring(warden: int, workers: Collection[int]) -> dict[int | None, list[psutil.Process]]:
     """What each of these workers has started, by its pid; under None, what none of them owns."""
     owners: dict[int, int | None] = {pid: pid for pid in workers}

@@ -14,6 +14,7 @@ from toolcar.guards import fingerprints
 _FAIR_SHARE = 0.5
 _FAIR_SHARE_IF_HURRIED = 0.9
 _REMEMBERED_INCIDENTS = 64
+_OUTAGES = ErrorCode.DEADLINE_EXCEEDED, ErrorCode.WORKER_CRASHED, ErrorCode.UPSTREAM_UNAVAILABLE
 
 
 @dataclass(slots=True)
@@ -79,11 +80,7 @@ class Breaker:
         circuit.trial = call
 
     def _failed(self, circuit: Circuit, call: Call, failure: Failure) -> None:
-        # An upstream that was never reached cannot have minded the arguments.
-        unreached = (
-            failure.code is ErrorCode.UPSTREAM_UNAVAILABLE and failure.execution is NOT_STARTED
-        )
-        cause = failure.error_id.encode() if unreached else _input_of(call)
+        cause = _input_of(call) if _may_be_the_input(call, failure) else failure.error_id.encode()
         if circuit.trial is call:
             circuit.suspect = cause
         elif circuit.open_until is not None or failure.incident in circuit.incidents:
@@ -96,6 +93,16 @@ class Breaker:
                 return
         circuit.open_until = time.monotonic() + self._pause
         log.warning("circuit opened", tool=call.tool.name, seconds=self._pause)
+
+
+def _may_be_the_input(call: Call, failure: Failure) -> bool:
+    if failure.code is ErrorCode.UPSTREAM_UNAVAILABLE and failure.execution is NOT_STARTED:
+        return False
+    # A tool that takes no arguments has no other input to be kept open for.
+    takes_none = call.valid_arguments == b"{}" and not call.tool.contract.input_schema.get(
+        "properties"
+    )
+    return not (takes_none and failure.code in _OUTAGES)
 
 
 def _input_of(call: Call) -> bytes:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 from toolcar.core.call import Call, Offload, Outcome, Proceed, Step
+from toolcar.core.codes import MODEL
 from toolcar.core.failure import Failure
 from toolcar.core.settings import Limits
 from toolcar.pipeline import outcomes
@@ -89,9 +90,15 @@ class Pipeline:
 
     async def _run(self, call: Call, deliver: Callable[[Outcome], object]) -> None:
         try:
+            if self.pacer.strained:
+                await self.pacer.turn(call.batch_id or call.name)
             outcome = Outcome(await contain(call, self._chain))
         except Failure as failure:
+            if failure.fault is MODEL:
+                self.pacer.note_mistake()
             outcome = outcomes.failed(call, failure)
+            # They form a cycle with the call, whose arguments would stay until a collection.
+            failure.__traceback__ = failure.__context__ = None
         finally:
             self._running.discard(asyncio.current_task())
         deliver(outcome)

@@ -9,11 +9,16 @@ from toolcar.core import redaction
 from toolcar.core.call import Call, Proceed
 from toolcar.core.codes import NOT_STARTED, UNKNOWN, ErrorCode
 from toolcar.core.failure import Failure
-from toolcar.core.settings import Limits
+from toolcar.core.settings import MIB, Limits
 from toolcar.core.tool import Contract, NotQuick, ReadOptions, Repair, TypedContract
 from toolcar.pipeline.catalog import Catalog
 from toolcar.pipeline.pacing import MEDIUM_BYTES, SMALL_BYTES, Pacer
 from toolcar.providers import with_real_keys
+
+# One tool's unanswered calls may hold as much as this many calls of the largest size.
+_LARGEST_PENDING = 128
+# A message can hold this many times the work of JSON of its length.
+_TYPED_DENSITY = 8
 
 
 async def contain(call: Call, proceed: Proceed) -> bytes:
@@ -36,6 +41,7 @@ class Admit:
         self._limits = limits
         self._repair = repair
         self._pending: Counter[str] = Counter()
+        self._pending_bytes: Counter[str] = Counter()
 
     async def __call__(self, call: Call, proceed: Proceed) -> bytes:
         tool, repair = self._catalog().find(call.name, call.caller, repair=self._repair)
@@ -56,13 +62,29 @@ class Admit:
             raise Failure(ErrorCode.OVERLOADED, log={"hint": hint})
         self._pending[tool.name] += 1
         try:
+            if len(call.arguments) > SMALL_BYTES:
+                return await self._hold_large(call, proceed)
             return await proceed(call)
         finally:
             self._pending[tool.name] -= 1
 
+    async def _hold_large(self, call: Call, proceed: Proceed) -> bytes:
+        """The count of calls alone would let one tool's queue hold gigabytes."""
+        name, size = call.tool.name, len(call.arguments)
+        room = _LARGEST_PENDING * max(self._limits.max_argument_bytes, MIB)
+        if self._pending_bytes[name] + size > room:
+            hint = f"{room >> 20} MiB of arguments are pending"
+            raise Failure(ErrorCode.OVERLOADED, log={"hint": hint})
+        self._pending_bytes[name] += size
+        try:
+            return await proceed(call)
+        finally:
+            self._pending_bytes[name] -= size
+
     def _is_too_long(self, arguments: str | bytes) -> bool:
         limit = self._limits.max_argument_bytes
-        if isinstance(arguments, str) and limit // 4 < len(arguments) <= limit:
+        near = limit // 4 < len(arguments) <= limit
+        if near and isinstance(arguments, str) and not arguments.isascii():
             arguments = arguments.encode(errors="replace")
         return len(arguments) > limit
 
@@ -84,10 +106,13 @@ class Read:
         call.valid_arguments, repairs = await self._read(call)
         if repairs:
             call.repairs = [*call.repairs, *repairs]
+            self._pacer.note_mistake()
         return await proceed(call)
 
     async def _read(self, call: Call) -> tuple[bytes, list[Repair]]:
         contract, size = call.tool.contract, len(call.arguments)
+        if call.typed:
+            size *= _TYPED_DENSITY
         hidden = {name: call.look_up(source) for name, source in contract.hidden.items()}
         options = self._options[call.tool.settings.idempotency_level]
         job = _read, contract, call.arguments, self._catalog().key_aliases(call.tool), hidden

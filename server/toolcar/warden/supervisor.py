@@ -10,7 +10,6 @@ import signal
 import socket
 import time
 from collections import deque
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,6 +17,7 @@ import psutil
 
 from toolcar.core import processes, wire
 from toolcar.core.machine import Machine
+from toolcar.warden.child import Child, condemn_hogs, own_bytes
 from toolcar.warden.fork import fork_worker
 from toolcar.warden.output import Output
 from toolcar.worker.main import INTERRUPT
@@ -25,19 +25,7 @@ from toolcar.worker.main import INTERRUPT
 _MEMORY_POLL_SECONDS = 0.05
 # Finding a worker's children reads the whole process table, so it is done less often.
 _OFFSPRING_POLL_SECONDS = 1.0
-_SPINNING_NICENESS = 15
 _MAX_UNSENT_BYTES = 4 * 1024 * 1024
-
-
-@dataclass(eq=False)
-class Child:
-    worker: int
-    process: psutil.Process
-    kill_at: float = math.inf
-    cause: str = ""
-    offspring_bytes: int = 0
-    # How often it had slept when it was last seen running.
-    sleeps: int = -1
 
 
 class Supervisor:
@@ -137,11 +125,12 @@ class Supervisor:
             self._memory_polled = now
             self._check_memory(now)
             for child in self._children.values():
-                _demote_if_spinning(child)
+                if child.is_spinning():
+                    self._tell("spinning", child.worker)
         for pid, child in self._children.items():
             if child.kill_at <= now:
                 child.kill_at = math.inf
-                _kill_group(pid)
+                processes.kill_group(pid)
                 os.kill(pid, signal.SIGKILL)
 
     def _check_memory(self, now: float) -> None:
@@ -149,21 +138,8 @@ class Supervisor:
             self._offspring_polled = now
             offspring = processes.offspring(os.getpid(), self._children)
             for pid, child in self._children.items():
-                child.offspring_bytes = sum(map(_own_bytes, offspring.get(pid, ())))
-        sizes = {c: _own_bytes(c.process) + c.offspring_bytes for c in self._children.values()}
-        for child, size in sizes.items():
-            if size > self._max_worker_bytes:
-                child.kill_at = now
-                child.cause = (
-                    f"was killed for using over {self._max_worker_bytes >> 20} MiB;"
-                    " to allow more, raise --worker-memory-mb"
-                )
-        # When a container runs out, the kernel may kill all that is in it.
-        tenth = self._machine.memory_bytes // 10
-        largest = max(sizes, key=sizes.__getitem__, default=None)
-        if largest and sizes[largest] > tenth and self._machine.free_bytes() < tenth:
-            largest.kill_at = now
-            largest.cause = largest.cause or "was killed because memory is nearly used up"
+                child.offspring_bytes = sum(map(own_bytes, offspring.get(pid, ())))
+        condemn_hogs(self._children.values(), self._max_worker_bytes, self._machine)
 
     def _reap(self) -> None:
         os.read(self._wakeup, 4096)
@@ -173,7 +149,7 @@ class Supervisor:
                 pid, status = exited
                 if child := self._children.pop(pid, None):
                     ended = True
-                    _kill_group(pid)
+                    processes.kill_group(pid)
                     self._tell("exited", child.worker, child.cause or _cause(status))
         if ended:
             self._kill_strays()
@@ -197,29 +173,6 @@ class Supervisor:
         if self._unsent:
             with contextlib.suppress(BlockingIOError, ConnectionError):
                 del self._unsent[: self._control.send(self._unsent)]
-
-
-def _demote_if_spinning(child: Child) -> None:
-    """A tool that spins must not delay the front's answers, the kills or the other tools."""
-    with contextlib.suppress(psutil.Error):
-        if child.process.status() == psutil.STATUS_RUNNING:
-            previous, child.sleeps = child.sleeps, child.process.num_ctx_switches().voluntary
-            if previous == child.sleeps:
-                child.process.nice(_SPINNING_NICENESS)
-
-
-def _kill_group(pid: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(pid, signal.SIGKILL)
-
-
-def _own_bytes(process: psutil.Process) -> int:
-    """Resident memory, less mapped files: the kernel can take those back."""
-    try:
-        memory = process.memory_info()
-    except psutil.Error:
-        return 0
-    return memory.rss - getattr(memory, "shared", 0)
 
 
 def _cause(status: int) -> str:

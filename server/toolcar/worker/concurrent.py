@@ -8,7 +8,8 @@ from typing import Any
 from toolcar.worker import reporting
 from toolcar.worker.channel import Channel
 from toolcar.worker.handlers import Handler, Trace
-from toolcar.worker.offshoots import Offshoots, track_offshoots
+from toolcar.worker.hooks import track_offshoots
+from toolcar.worker.offshoots import Offshoots
 
 _POLL_SECONDS = 0.02
 

@@ -10,23 +10,26 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextvars import Context, ContextVar
-from functools import partial
+from types import FrameType
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 import psutil
 
 from toolcar.core import processes
 
-_STARTS_A_PROCESS = frozenset({"subprocess.Popen", "os.fork", "os.posix_spawn", "os.system"})
 # A process's start time is reckoned from the time of boot, which is known to the second.
 _START_TIME_ERROR = 2.0
 
-_current: ContextVar["Offshoots | None"] = ContextVar("offshoots", default=None)
+current: ContextVar["Offshoots | None"] = ContextVar("offshoots", default=None)
 # Threads that outlived the call that started them. A library may lend them to any later call.
 _leftover_threads: WeakSet[threading.Thread] = WeakSet()
+# anyio lends its threads to any call, and runs each piece of work in that call's context.
+anyio_threads: WeakSet[threading.Thread] = WeakSet()
+# The call that started each process, where that is known.
+starters: "WeakKeyDictionary[Any, Offshoots]" = WeakKeyDictionary()
 
 
 class Offshoots:
@@ -40,15 +43,15 @@ class Offshoots:
 
     def claim_context(self) -> None:
         """From here on, what the current task starts is this call's."""
-        _current.set(self)
+        current.set(self)
 
     def run(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
         """Run a function in another thread, so that what it starts is this call's too."""
-        token = _current.set(self)
+        token = current.set(self)
         try:
             return function(*arguments, **named)
         finally:
-            _current.reset(token)
+            current.reset(token)
 
     def release(self) -> None:
         """The call has ended in time, so what it left running is its own business."""
@@ -58,6 +61,9 @@ class Offshoots:
     def add(self, future: Future[Any] | asyncio.Future[Any]) -> None:
         self.futures.add(future)
         future.add_done_callback(self.futures.discard)
+
+    def note_process(self) -> None:
+        self.first_process_at = self.first_process_at or time.time()
 
     def cancel(self) -> bool:
         """Cancel what can be cancelled, and return whether there was a stray task or timer."""
@@ -73,6 +79,7 @@ class Offshoots:
             bool(self.futures)
             or any(thread.is_alive() for thread in self.threads)
             or any(map(_is_working, _leftover_threads))
+            or self in map(_borrower, anyio_threads)
             or self._has_processes()
         )
 
@@ -80,68 +87,32 @@ class Offshoots:
         if self.first_process_at is None:
             return False
         worker = os.getpid()
+        others = {child.pid for child, starter in list(starters.items()) if starter is not self}
         for process in processes.offspring(os.getppid(), [worker]).get(worker, []):
             with contextlib.suppress(psutil.Error):
-                if process.create_time() >= self.first_process_at - _START_TIME_ERROR:
+                if process.pid in others or process.ppid() in others:
+                    others.add(process.pid)
+                elif process.create_time() >= self.first_process_at - _START_TIME_ERROR:
                     return True
         return False
 
 
-def track_offshoots(loop: asyncio.AbstractEventLoop) -> None:
-    loop.set_task_factory(_create_task)
-    loop.call_at = _tracked_timer(loop.call_at)  # type: ignore[method-assign,assignment]
-    for executor in (ThreadPoolExecutor, ProcessPoolExecutor):
-        executor.submit = _tracked_submit(executor.submit)  # type: ignore[method-assign]
-    threading.Thread.start = _tracked_start(threading.Thread.start)  # type: ignore[method-assign]
-    sys.addaudithook(_note_process)
-
-
-def _create_task(loop: asyncio.AbstractEventLoop, coroutine: Any, **options: Any) -> Any:
-    task = asyncio.Task(coroutine, loop=loop, **options)
-    if offshoots := _current.get():
-        offshoots.add(task)
-    return task
-
-
-def _tracked_timer(call_at: Callable[..., asyncio.TimerHandle]) -> Callable[..., Any]:
-    def tracked(when: float, callback: Any, *arguments: Any, **named: Any) -> asyncio.TimerHandle:
-        timer = call_at(when, callback, *arguments, **named)
-        if offshoots := _current.get():
-            offshoots.timers.add(timer)
-        return timer
-
-    return tracked
-
-
-def _tracked_submit(submit: Callable[..., Future[Any]]) -> Callable[..., Future[Any]]:
-    def tracked(pool: Executor, function: Any, /, *arguments: Any, **named: Any) -> Future[Any]:
-        if not (offshoots := _current.get()):
-            return submit(pool, function, *arguments, **named)
-        if isinstance(pool, ThreadPoolExecutor):
-            function = partial(offshoots.run, function)
-        # The work is the call's, but the pool's threads and processes are not.
-        future = Context().run(submit, pool, function, *arguments, **named)
-        offshoots.add(future)
-        return future
-
-    return tracked
-
-
-def _tracked_start(start: Callable[[threading.Thread], None]) -> Callable[..., None]:
-    def tracked(thread: threading.Thread) -> None:
-        if offshoots := _current.get():
-            offshoots.threads.append(thread)
-            thread.run = partial(offshoots.run, thread.run)  # type: ignore[method-assign]
-        start(thread)
-
-    return tracked
-
-
-def _note_process(event: str, _: tuple[Any, ...]) -> None:
-    if event in _STARTS_A_PROCESS and (offshoots := _current.get()):
-        offshoots.first_process_at = offshoots.first_process_at or time.time()
+def _borrower(thread: threading.Thread) -> Offshoots | None:
+    """The call that one of anyio's threads is working for."""
+    frame = _frame_of(thread)
+    while frame:
+        if frame.f_globals.get("__name__", "").startswith("anyio."):
+            for value in frame.f_locals.values():
+                if type(value) is Context:
+                    return value.get(current)
+        frame = frame.f_back
+    return None
 
 
 def _is_working(thread: threading.Thread) -> bool:
-    frame = sys._current_frames().get(thread.ident or 0) if thread.is_alive() else None
-    return frame is not None and frame.f_globals["__name__"] not in ("threading", "selectors")
+    frame = _frame_of(thread)
+    return frame is not None and frame.f_globals.get("__name__") not in ("threading", "selectors")
+
+
+def _frame_of(thread: threading.Thread) -> FrameType | None:
+    return sys._current_frames().get(thread.ident or 0) if thread.is_alive() else None

@@ -1,5 +1,6 @@
 """Reports a tool's exceptions without their text."""
 
+import logging
 import sys
 import threading
 from typing import Any
@@ -44,6 +45,15 @@ def install_hooks() -> None:
     sys.excepthook = lambda kind, error, traceback: print_stray(error)
     sys.unraisablehook = lambda report: print_stray(report.exc_value)
     threading.excepthook = lambda report: print_stray(report.exc_value)
+    # These log it instead, as for a failed task in a blocking tool's own event loop.
+    for library in ("asyncio", "concurrent.futures"):
+        logging.getLogger(library).addFilter(_has_no_exception)
+
+
+def _has_no_exception(record: logging.LogRecord) -> bool:
+    if record.exc_info:
+        print_stray(record.exc_info[1])
+    return not record.exc_info
 
 
 def print_stray(error: BaseException | None) -> None:

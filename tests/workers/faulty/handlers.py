@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import ctypes
+import multiprocessing
 import os
 import re
+import shlex
 import subprocess
 import sys
 import threading
@@ -16,6 +18,10 @@ from toolcar import tool
 overruns = tool(timeout=0.5)
 BEAT = "import sys, time\nfor _ in range(3000): open(sys.argv[1], 'a').write(f'{time.time()}\\n'); time.sleep(0.01)"  # noqa: E501
 tasks = set()
+
+
+def shell_beat(path):
+    return shlex.join([sys.executable, "-ISc", BEAT, path])
 
 
 def note(path):
@@ -194,3 +200,47 @@ def floods() -> str:
 @tool
 def prints(text: str) -> None:
     print(text)
+
+
+@overruns
+async def awaits_a_spawned_process(path: str) -> None:
+    note(path)
+    multiprocessing.get_context("spawn").Process(target=os.system, args=[shell_beat(path)]).start()
+    await asyncio.sleep(60)
+
+
+@tool(timeout=20)
+async def borrows_a_thread(path: str = "", seconds: float = 0) -> int:
+    """Has anyio's thread beat, or only brings it into being."""
+    import anyio
+
+    await anyio.to_thread.run_sync(beat if path else str, path)
+    await asyncio.sleep(seconds)
+    return os.getpid()
+
+
+@tool(timeout=20)
+async def runs_a_child(seconds: float) -> int:
+    child = await asyncio.create_subprocess_exec("sleep", str(seconds))
+    try:
+        return await child.wait()
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            child.kill()
+
+
+@tool(timeout=20)
+def fails_in_a_task(secret: str) -> None:
+    async def fail():
+        raise ValueError(secret)
+
+    async def main():
+        asyncio.create_task(fail())  # noqa: RUF006
+        await asyncio.sleep(0.01)
+
+    asyncio.run(main())
+
+
+@tool(timeout=20)
+def waits_for_a_child(path: str) -> None:
+    os.system(shell_beat(path))

@@ -16,6 +16,7 @@ from toolcar.core.codes import MEANINGS
 from toolcar.core.failure import Failure
 from toolcar.core.tool import Executor
 from toolcar.executors.python.pool import Pool
+from toolcar.executors.python.roster import Roster
 from toolcar.executors.python.warden_link import WardenLink
 from toolcar.executors.python.worker import Worker
 
@@ -99,14 +100,13 @@ class Module:
         return partial(_execute, self.pools[self.handlers[key].is_async], key)
 
     def pool(self, concurrent: bool, min_workers: int, max_workers: int, several: bool) -> Pool:
-        return Pool(
-            self._start_worker,
-            lambda: self._warden.room_for(self._worker_bytes),
+        roster = Roster(
             concurrent=concurrent,
             min_workers=min_workers,
             max_workers=max_workers,
             several_lanes=several,
         )
+        return Pool(roster, self._start_worker, lambda: self._warden.room_for(self._worker_bytes))
 
     def close(self) -> None:
         self._dismiss_first()

@@ -10,7 +10,7 @@ import sys
 from collections import Counter
 from typing import Any, Protocol
 
-from toolcar.core import log, wire
+from toolcar.core import log, processes, wire
 from toolcar.core.machine import Machine
 from toolcar.executors.python.settings import WorkerSettings
 
@@ -18,7 +18,10 @@ from toolcar.executors.python.settings import WorkerSettings
 class Ward(Protocol):
     """Hears what the warden reports of one worker."""
 
+    pid: int
+
     def spawned(self, pid: int) -> None: ...
+    def spinning(self) -> None: ...
     def output(self, lines: list[str], dropped_bytes: int) -> None: ...
     def exited(self, cause: str) -> None: ...
 
@@ -48,9 +51,9 @@ class WardenLink:
         if not self._listening:
             self._listening = True
             asyncio.get_running_loop().add_reader(self._control, self._read)
+        ours, theirs = socket.socketpair()
         worker = next(self._ids)
         self._wards[worker] = ward
-        ours, theirs = socket.socketpair()
         with theirs, contextlib.suppress(ConnectionError):
             message = wire.encode("spawn", worker)
             socket.send_fds(self._control, [message], [theirs.fileno()])
@@ -114,5 +117,7 @@ class WardenLink:
         self._hang_up()
         log.error("the warden died, and its workers with it", status=self._process.wait())
         self._launch()
-        for worker in list(self._wards):
+        for worker, ward in list(self._wards.items()):
+            if ward.pid:  # The kernel ends the worker, but not what that started.
+                processes.kill_group(ward.pid)
             self._deliver("exited", worker, ["died with the warden"])

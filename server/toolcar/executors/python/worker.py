@@ -1,6 +1,7 @@
 """The front's view of one worker process."""
 
 import asyncio
+import contextlib
 import os
 import time
 from collections.abc import Callable
@@ -14,6 +15,9 @@ from toolcar.executors.python.warden_link import WardenLink
 GRACE_SECONDS = 0.25
 # For exit handlers, when a worker is no longer needed.
 _EXIT_SECONDS = 1.0
+# A worker that computes for this long without answering a call gets a low priority.
+_SPINNING_SECONDS = 0.05
+_SPINNING_NICENESS = 15
 
 
 class Worker(asyncio.Protocol):
@@ -25,13 +29,14 @@ class Worker(asyncio.Protocol):
         # The tool that it serves or served last.
         self.lane = ""
         self.idle_since = time.monotonic()
-        self.gone = False
+        self.gone = self.demoted = False
         # It died with a message unread.
         self.missed_a_message = False
         self.on_message: Callable[[Worker, wire.Message], None] = self._keep
         self.on_gone: Callable[[Worker], None] = lambda _: None
         self._warden = warden
-        self._dismissed = False
+        self._dismissed = self._killed = False
+        self._heard_at = 0.0
         self._decoder = wire.Decoder()
         self._inbox: asyncio.Queue[wire.Message] = asyncio.Queue()
         self._transport: asyncio.Transport | None = None
@@ -78,9 +83,10 @@ class Worker(asyncio.Protocol):
         self._warden.stop(self._id, grace=GRACE_SECONDS, interrupt=True)
 
     def kill(self) -> None:
-        self._warden.deaths["stopped"] += not self._dismissed
-        self._dismissed = True
-        self._warden.stop(self._id, grace=0)
+        if not self._killed:  # Each of a thousand overdue calls may ask for it.
+            self._warden.deaths["stopped"] += not self._dismissed
+            self._dismissed = self._killed = True
+            self._warden.stop(self._id, grace=0)
 
     def dismiss(self) -> None:
         self._dismissed = True
@@ -94,6 +100,7 @@ class Worker(asyncio.Protocol):
         self._descriptor = transport.get_extra_info("socket").fileno()
 
     def data_received(self, data: bytes) -> None:
+        self._heard_at = time.monotonic()
         for message in self._decoder.feed(data):
             self.on_message(self, message)
 
@@ -108,6 +115,17 @@ class Worker(asyncio.Protocol):
 
     def spawned(self, pid: int) -> None:
         self.pid = pid
+
+    def spinning(self) -> None:
+        """A tool that spins must not delay the front's answers, the kills or the other tools.
+
+        Only root can undo this, so it spares a worker that is importing or is merely busy.
+        """
+        silent = time.monotonic() - self._heard_at > _SPINNING_SECONDS
+        if self.lane and silent and not self.demoted:
+            self.demoted = True
+            with contextlib.suppress(OSError):
+                os.setpriority(os.PRIO_PGRP, self.pid, _SPINNING_NICENESS)
 
     def output(self, lines: list[str], dropped_bytes: int) -> None:
         source = {"module": self.module, "tool": self.lane, "worker": self.pid}

@@ -16,6 +16,7 @@ from toolcar.pipeline.pipeline import Pipeline
 
 # Well above the limit on arguments, so that too much of them gets a typed error.
 _LEAST_RECEIVE_BYTES = 64 * 1024 * 1024
+_STREAM_WINDOW_BYTES = 128 * 1024
 # For the last answers to leave, once no call is running.
 _FLUSH_SECONDS = 0.25
 _CALL_TOOL = f"{tool_service.NAME}/CallTool"
@@ -36,6 +37,10 @@ class GrpcFront(grpc.GenericRpcHandler):
                 ("grpc.http2.max_ping_strikes", 0),
                 # A caller that vanishes without a word is noticed, and its calls cancelled.
                 ("grpc.keepalive_time_ms", 30_000),
+                # Left to grow to megabytes, a stream's buffer would hide from its client that the
+                # sidecar is behind. Once held back, a client fills its frames, and that is cheaper.
+                ("grpc.http2.bdp_probe", 0),
+                ("grpc.http2.lookahead_bytes", _STREAM_WINDOW_BYTES),
                 # By default a burst of over 1,000 rpcs has some cancelled at random.
                 ("grpc.server.max_pending_requests", 20_000),
                 ("grpc.server.max_pending_requests_hard_limit", 30_000),

@@ -76,6 +76,8 @@ class ToolService:
             stream.drain()
         try:
             await stream.serve()
+        except grpc.aio.InternalError:
+            pass  # The client left while a frame was being sent.
         finally:
             self.streams.discard(stream)
 

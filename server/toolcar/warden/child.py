@@ -1,0 +1,57 @@
+"""The warden's view of one worker: what it uses, and when it is to be killed."""
+
+import contextlib
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import psutil
+
+from toolcar.core.machine import Machine
+
+
+@dataclass(eq=False)
+class Child:
+    worker: int
+    process: psutil.Process
+    kill_at: float = math.inf
+    cause: str = ""
+    offspring_bytes: int = 0
+    # How often it had slept, and the processor time it had used, when it was last seen running.
+    _sleeps: int = -1
+    _seconds: float = 0.0
+
+    def is_spinning(self) -> bool:
+        """Whether it has computed, and never slept, since this was last asked."""
+        with contextlib.suppress(psutil.Error):
+            if self.process.status() == psutil.STATUS_RUNNING:
+                sleeps, seconds = self._sleeps, self._seconds
+                self._sleeps = self.process.num_ctx_switches().voluntary
+                self._seconds = sum(self.process.cpu_times()[:2])
+                return sleeps == self._sleeps and seconds < self._seconds
+        return False
+
+    def condemn(self, cause: str) -> None:
+        self.kill_at, self.cause = 0, self.cause or cause
+
+
+def condemn_hogs(children: Collection[Child], max_bytes: int, machine: Machine) -> None:
+    sizes = {child: own_bytes(child.process) + child.offspring_bytes for child in children}
+    for child, size in sizes.items():
+        if size > max_bytes:
+            remedy = "to allow more, raise --worker-memory-mb"
+            child.condemn(f"was killed for using over {max_bytes >> 20} MiB; {remedy}")
+    # When a container runs out, the kernel may kill all that is in it.
+    tenth = machine.memory_bytes // 10
+    largest = max(sizes, key=sizes.__getitem__, default=None)
+    if largest and sizes[largest] > tenth and machine.free_bytes() < tenth:
+        largest.condemn("was killed because memory is nearly used up")
+
+
+def own_bytes(process: psutil.Process) -> int:
+    """Resident memory, less mapped files: the kernel can take those back."""
+    try:
+        memory = process.memory_info()
+    except psutil.Error:
+        return 0
+    return memory.rss - getattr(memory, "shared", 0)
