@@ -93,7 +93,7 @@ def planted_facts(places: int) -> tuple[documents.Outline, int]:
         content = f"{text[:at]}{fact} {text[at:]}".encode()
         page = pages.read(content, handle, "", "What is the code of the lounge door?", 0, 4000)
         found += fact in json.loads(page)["matches"][0]["text"]
-    return documents.describe(text.encode(), "Support answers", handle), found
+    return documents.describe(text, "Support answers", handle), found
 
 
 def main() -> None:

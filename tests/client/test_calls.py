@@ -141,7 +141,7 @@ def test_tools_are_listed(client):
     echo = next(tool for tool in listing.tools if tool.name == "echo")
     assert (echo.timeout, echo.rpc) == (30, "probe.Probe/Echo")
     assert "echo" in [tool["function"]["name"] for tool in listing.definitions]
-    assert len(client.list_tools(limit=2).definitions) == 2
+    assert [tool.name for tool in client.list_tools(limit=1).tools] == ["charge", "read_result"]
 
 
 ARGUMENTS = {"text": "héllo"}

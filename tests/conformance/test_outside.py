@@ -82,6 +82,19 @@ def test_typescript_writes_what_json_stringify_would_lose(run, typescript_client
     assert written == f'[{{"big":[18446744073709551616]}},["$1"],"aGk=",{date},NaN]\n'
 
 
+def test_typescript_gets_its_bytes_back_from_a_trim(run, typescript_client, address):
+    program = f"""
+        import {{ Client }} from "./dist/index.js";
+        const image = {{ format: "png", source: {{ bytes: new Uint8Array([1, 2, 3]) }} }};
+        const client = new Client("{address}");
+        const messages = [{{ role: "user", content: [{{ image }}] }}];
+        const trimmed = await client.trimContext("bedrock", messages);
+        console.log(trimmed.messages[0].content[0].image.source.bytes === image.source.bytes);
+        client.close();
+    """
+    assert run("node", "--input-type=module", "--eval", program, cwd=typescript_client) == "true\n"
+
+
 def test_the_generated_code_is_current(run, typescript_client, tmp_path):
     run("go", "version")
     run(Path(sys.executable).with_name("buf"), "generate", "--output", tmp_path, cwd=ROOT)

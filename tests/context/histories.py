@@ -6,6 +6,13 @@ answer. A step is the results of the calls that the model made side by side.
 
 import json
 
+from hypothesis import HealthCheck, settings
+
+# For property tests, which a loaded machine must not fail.
+untimed = settings(
+    derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+
 FORMATS = "openai", "openai-responses", "anthropic", "gemini", "bedrock"
 
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from histories import untimed
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,7 +14,7 @@ from toolcar.core import tokens
 from toolcar.core.failure import Failure
 
 DOCUMENT = f"d{handles.BLANK[1:]}"
-quickly = settings(derandomize=True, deadline=None, max_examples=120, database=None)
+quickly = settings(untimed, max_examples=120)
 
 texts = st.builds(str.__mul__, st.text(max_size=12), st.sampled_from([1, 1, 40, 400]))
 values = st.recursive(
@@ -167,7 +168,7 @@ def test_an_outline_gives_each_heading_with_its_offset(newline):
     body = "Some words of the policy. " * 150 + "\n```\n# a comment\n```\n"
     text = "".join(f"# Part {n}\n{body}Rules {n}\n-----\n{body}" for n in range(8))
     text = text.replace("\n", newline)
-    lines = documents.describe(text.encode(), "", DOCUMENT).text.splitlines()
+    lines = documents.describe(text, "", DOCUMENT).outline.splitlines()
     assert len(lines) == 16
     for offset, heading in (line.split(":") for line in lines):
         assert text[int(offset) :].removeprefix("# ").startswith(heading.strip())
@@ -178,8 +179,8 @@ def test_an_outline_gives_each_heading_with_its_offset(newline):
 )
 def test_any_long_document_shrinks_by_nine_tenths(unit):
     text = unit * (16_000 // tokens.count(unit))
-    outline = documents.describe(text.encode(), "Title", DOCUMENT)
-    assert outline.text and outline.prompt_tokens < outline.document_tokens / 10
+    outline = documents.describe(text, "Title", DOCUMENT)
+    assert outline.outline and outline.prompt_tokens < outline.document_tokens / 10
 
 
 def test_a_record_that_must_lose_fields_keeps_its_short_ones():
@@ -191,3 +192,10 @@ def test_a_record_that_must_lose_fields_keeps_its_short_ones():
 def test_tiny_items_are_found_in_runs():
     (match,) = read(list(range(50_000)), query="31415")["matches"]
     assert match["value"][31415 - match["offset"]] == 31415
+
+
+def test_a_key_that_is_shown_in_part_can_be_followed():
+    value = {f"https://example.com/{'a' * 300}/{n}": [n] * 900 for n in range(3)}
+    label = next(iter(read(value, offset=2)["value"]))
+    assert label.endswith("…[long key 2]")
+    assert read(value, paths.write([label, 899])) == {"value": 2}

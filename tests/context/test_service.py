@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import os
 import re
 import shlex
 
+import grpc
 import pytest
 from histories import FORMATS, judge, order, shopping, write
 
@@ -55,6 +57,13 @@ def test_a_bad_request_is_refused_without_quoting_it(shop, format, text, problem
     with pytest.raises(RequestRefused, match=problem) as refused:
         shop.client.trim_context(format, text)
     assert "secret" not in str(refused.value)
+
+
+@pytest.mark.parametrize("method", ["TrimContext", "StoreDocument"])
+def test_text_that_is_not_utf_8_is_refused(shop, method):
+    with grpc.insecure_channel(shop.address) as channel, pytest.raises(grpc.RpcError) as refused:
+        channel.unary_unary(f"/toolcar.v1.ContextService/{method}")(b"\x0a\x01\xff")
+    assert refused.value.code().name == "INVALID_ARGUMENT" and "UTF-8" in refused.value.details()
 
 
 def test_calls_are_answered_while_a_long_history_is_trimmed(shop):
@@ -124,10 +133,11 @@ def test_an_export_is_what_the_sidecar_lists(shop, shop_folder):
 
 
 def test_the_command_keeps_a_request_body_and_gives_no_dead_handles(tmp_path):
-    body = {"model": "m", "system": [{"type": "text", "text": "Be brief."}]}
+    body = {"model": "模型", "system": [{"type": "text", "text": "Be brief."}]}
     text = json.dumps(body | {"messages": write("anthropic", shopping(8))}, indent=1)
     (file := tmp_path / "body.json").write_bytes(("\ufeff" + text.replace("\n", "\r\n")).encode())
-    done = toolcar("trim", file, "--format", "Anthropic", "--max-tokens", 1500)
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = toolcar("trim", file, "--format", "Anthropic", "--max-tokens", 1500, env=ascii_only)
     printed = json.loads(done.stdout)
     assert done.returncode == 0 and printed.items() >= body.items()
     assert judge("anthropic", printed["messages"]) and "handle" not in done.stdout

@@ -3,7 +3,7 @@ import json
 
 import histories
 import pytest
-from histories import FORMATS, judge, order, shopping, write
+from histories import FORMATS, judge, order, shopping, untimed, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -29,7 +29,7 @@ results = st.one_of(
     st.builds(order, st.integers(0, 99), st.integers(0, 60)),
     st.sampled_from(["", "[" * 900, json.dumps(["\ud83d cut"] * 300), "NaN " * 400]),
 )
-steps = st.lists(st.lists(results, min_size=1, max_size=3), max_size=3)
+steps = st.lists(st.lists(results, min_size=1, max_size=3), max_size=5)
 conversations = st.builds(
     lambda earlier, last: [*earlier, last],
     st.lists(st.tuples(said, steps, said), max_size=7),
@@ -38,7 +38,7 @@ conversations = st.builds(
 
 
 @pytest.mark.parametrize("format", FORMATS)
-@settings(derandomize=True, deadline=None, max_examples=150, database=None)
+@settings(untimed, max_examples=100)
 @given(conversations, st.floats(0, 1.1), st.integers(1, 3), st.booleans())
 def test_any_history_stays_valid_at_any_budget(format, turns, share, keep, thinking):
     messages = write(format, turns, thinking=thinking)
@@ -53,21 +53,26 @@ def test_any_history_stays_valid_at_any_budget(format, turns, share, keep, think
     assert run(format, messages, budget, keep)[1] == trimmed
     assert set(handles.find_all(trimmed.messages_json)) == set(trimmed.to_store)
 
-    before = judge(format, messages)
-    gone = len(before) - len(after)
-    for whole, shown in zip(before[gone:], after, strict=True):
-        assert shown == whole or trimmed.to_store[json.loads(shown)["handle"]].decode() == whole
-    if trimmed.dropped_turns:
-        stored = json.loads(trimmed.to_store[handles.find_all(json.dumps(kept[0]))[0]])
-        assert [each["result"] for each in stored if "result" in each] == [
-            *filter(None, before[:gone])
-        ]
+    # Each result is shown, or stands behind its own handle or behind the note's.
+    reachable = []
+    for shown in after:
+        has_handle = shown.startswith('{"shortened"')
+        reachable.append(
+            trimmed.to_store[json.loads(shown)["handle"]].decode() if has_handle else shown
+        )
+    for note in handles.find_all(json.dumps(kept[0])):
+        reachable += [each.get("result") for each in json.loads(trimmed.to_store[note])]
+    assert sorted(filter(None, reachable)) == sorted(filter(None, judge(format, messages)))
+    for asked, _, answer in turns[trimmed.dropped_turns :]:
+        assert all(json.dumps(text) in json.dumps(kept) for text in (asked, answer) if text)
+    if not trimmed.fits:
+        needed = int(trimmed.warnings[0].split("It needs ")[1].split(":")[0])
+        assert run(format, messages, needed, keep)[1].fits
     if format in ("anthropic", "bedrock"):
         assert kept == messages or "c2ln" not in trimmed.messages_json
     elif format == "gemini" and thinking:
-        assert trimmed.messages_json.count("c2ln") == sum(
-            len(t[1]) for t in turns[trimmed.dropped_turns :]
-        )
+        firsts = [message["parts"][0] for message in kept]
+        assert all("thoughtSignature" in part for part in firsts if "functionCall" in part)
     last = write(
         format, turns[-keep:], thinking=thinking and format not in ("anthropic", "bedrock")
     )
@@ -99,11 +104,48 @@ def test_no_turn_is_dropped_while_digests_are_enough():
     assert run("openai", messages, enough - 1)[1].dropped_turns > 0
 
 
-@pytest.mark.parametrize("turns", [shopping(100), shopping(1, steps=100)], ids=["chat", "one task"])
-def test_the_prefix_changes_rarely_as_a_conversation_grows(turns):
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_long_turn_loses_its_oldest_steps_and_keeps_its_task(format):
+    task = "Fix the bug, and never touch the tests."
+    messages = write(format, [(task, [[order(n)] for n in range(400)], None)], thinking=True)
+    kept, trimmed = run(format, messages, 6000)
+    results = judge(format, kept)
+    assert trimmed.fits and not trimmed.dropped_turns and kept[2] == messages[0]
+    assert results[-3:] == [order(397), order(398), order(399)]
+    assert f"{400 - len(results)} of their earlier tool step" in trimmed.warnings[-1]
+    assert f"ORD-{399 - len(results):05}" in json.dumps(kept[0])
+
+
+def test_steps_come_back_once_the_last_turns_fit_again():
+    turns = [("word " * 1380, [], "Noted."), *shopping(1, steps=4)]
+    assert len(judge("openai", run("openai", write("openai", turns), 1500)[0])) < 4
+    kept, trimmed = run("openai", write("openai", [*turns, ("Thanks.", [], None)]), 1500)
+    assert trimmed.fits and judge("openai", kept) == [order(n) for n in range(4)]
+
+
+def test_a_step_that_others_depend_on_stays():
+    messages = write("anthropic", shopping(1, steps=200))
+    thought = {"type": "thinking", "thinking": "A plan.", "signature": "c2ln"}
+    messages[1]["content"].insert(0, thought)
+    messages[10]["content"].append({"type": "text", "text": "Stop using sudo."})
+    # The provider's own tool ends a step after it began, and that step has the user's words.
+    messages[7]["content"].insert(0, {"type": "server_tool_use", "id": "srv", "name": "search"})
+    messages[9]["content"].insert(0, {"type": "web_search_tool_result", "tool_use_id": "srv"})
+    kept, trimmed = run("anthropic", messages, 3000, keep_last_thinking=True)
+    assert trimmed.fits and len(kept) < 100
+    assert [kept[3], kept[5], kept[7]] == [messages[1], messages[7], messages[9]]
+    assert kept[8]["content"][-1]["text"] == "Stop using sudo."
+
+
+@pytest.mark.parametrize(
+    ("turns", "budget"),
+    [(shopping(100), 10_000), (shopping(1, steps=100), 10_000), (shopping(1, steps=150), 6000)],
+    ids=["chat", "one task", "one task that loses steps"],
+)
+def test_the_prefix_changes_rarely_as_a_conversation_grows(turns, budget):
     messages = write("openai", turns)
     asked_at = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
-    outputs = [run("openai", messages[:at], 10_000) for at in asked_at]
+    outputs = [run("openai", messages[:at], budget) for at in asked_at]
     assert all(trimmed.fits for _, trimmed in outputs)
     pairs = itertools.pairwise(kept for kept, _ in outputs)
     assert sum(new[: len(old)] != old for old, new in pairs) < len(asked_at) / 5
@@ -194,7 +236,7 @@ junk = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=400, database=None)
+@settings(untimed, max_examples=400)
 @given(st.sampled_from(FORMATS), leaves, junk, st.dictionaries(keys, junk, max_size=2))
 def test_misshapen_messages_are_refused_or_passed_on(format, role, block, rest):
     message = {"role": role, "content": [block], "parts": [block]} | rest

@@ -1,6 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import { Connection } from "./connection.js";
-import { callRequest, exact, jsonText, settings, text } from "./encoding.js";
+import { callRequest, exact, jsonText, parseWithBlobs, settings, text } from "./encoding.js";
 import { RequestRefused, ToolError } from "./errors.js";
 import { ContextService } from "./gen/toolcar/v1/context_pb.js";
 import { CallToolResponseSchema, ToolService } from "./gen/toolcar/v1/service_pb.js";
@@ -74,9 +74,10 @@ export class Client {
     messages: string | readonly Message[],
     { system = "", signal, ...budget }: t.TrimOptions & t.Abortable = {},
   ): Promise<t.Trimmed<Message>> {
-    const request = { ...budget, format, messagesJson: jsonText(messages), system: text(system) };
+    const blobs = new Map<unknown, Uint8Array>();
+    const request = { ...budget, format, messagesJson: jsonText(messages, blobs), system: text(system) };
     const trimmed = await this.connection.unary(ContextService.method.trimContext, request, signal);
-    return { ...trimmed, messages: JSON.parse(trimmed.messagesJson) };
+    return { ...trimmed, messages: parseWithBlobs(trimmed.messagesJson, blobs) };
   }
 
   /** Stores a long text. Put the result's `prompt` into the prompt in its place. */

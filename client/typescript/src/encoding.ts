@@ -44,8 +44,19 @@ export function exact(name: string, value: string): string {
   throw new TypeError(`${name} must be a string of valid Unicode.`);
 }
 
-export function jsonText(value: Json): string {
-  return typeof value === "string" ? text(value) : JSON.stringify(value, plain).replace(MARKED, "$1");
+/** Notes in `blobs` the bytes that each base64 text stands for. */
+export function jsonText(value: Json, blobs?: Map<unknown, Uint8Array>): string {
+  if (typeof value === "string") return text(value);
+  return JSON.stringify(value, function (key, converted) {
+    const written = plain(this[key], converted);
+    if (this[key] instanceof Uint8Array && written) blobs?.set(written, this[key]);
+    return written;
+  }).replace(MARKED, "$1");
+}
+
+/** Turns base64 back into the caller's bytes, or the AWS SDK would encode it a second time. */
+export function parseWithBlobs<Value>(json: string, blobs: Map<unknown, Uint8Array>): Value {
+  return JSON.parse(json, blobs.size > 0 ? (_, value) => blobs.get(value) ?? value : undefined);
 }
 
 /** The active OpenTelemetry span's W3C headers, if there is one. */
@@ -58,9 +69,8 @@ export function traceContext(): Record<string, string> {
   return tracestate ? { traceparent, tracestate } : { traceparent };
 }
 
-/** Stands in for the values that JSON.stringify would refuse, empty or turn into null. */
-function plain(this: Record<string, unknown>, key: string, value: unknown): unknown {
-  const original = this[key]; // `value` has been through toJSON.
+/** Stands in for what JSON.stringify would refuse, empty or turn into null. `value` is after toJSON. */
+function plain(original: unknown, value: unknown): unknown {
   if (typeof original === "bigint") return MARK + original;
   if (typeof value === "number" && !Number.isFinite(value)) return MARK + value; // The sidecar refuses it.
   if (original instanceof Uint8Array) return Buffer.from(original).toString("base64");

@@ -66,11 +66,16 @@ def run(
         trimmed = _trim_there(Target(address=address, token=token, ca=ca), request)
     kept = _parse(trimmed.messages_json)
     if json:
-        print(jiter.to_json({"messages": kept, **trimmed.report()}).decode())
+        _print(jiter.to_json({"messages": kept, **trimmed.report()}))
     else:
-        print(jiter.to_json(kept if key is None else body | {key: kept}, indent=2).decode())
+        _print(jiter.to_json(kept if key is None else body | {key: kept}, indent=2))
         print(*_summary(trimmed.report()), sep="\n", file=sys.stderr)
     return 0 if trimmed.fits else 1
+
+
+def _print(text: bytes) -> None:
+    # JSON is UTF-8, whatever the locale.
+    sys.stdout.buffer.write(text + b"\n")
 
 
 def _read(file: Path) -> Any:
@@ -109,7 +114,7 @@ def _trim_here(file: Path, request: TrimRequest) -> Trimmed:
         trimmed = trim(request, None)
     except Failure as failure:
         raise SetupError(f"{file}: {failure.message}") from None
-    if trimmed.digested_results or trimmed.dropped_turns:
+    if trimmed.left_out:
         trimmed.warnings.append(_NO_HANDLES)
     return trimmed
 

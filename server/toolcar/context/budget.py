@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Coroutine
 from typing import Any, TypeVar
 
+from msgspec import Raw
+
 from toolcar.context import handles
 from toolcar.context.jobs import Jobs
 from toolcar.context.nodes import Node, compact
 from toolcar.context.shelf import Shelf
-from toolcar.context.shortening import envelope, fits, shorten
+from toolcar.context.shortening import abridge, envelope, fits, shorten
 from toolcar.core import log, redaction, tokens
 from toolcar.core.call import Call, Proceed
 from toolcar.core.failure import Failure
@@ -20,6 +22,10 @@ T = TypeVar("T")
 _SHORTENING_SHARE = 0.8
 # The store gets this long even past the deadline; an answer is due within 50 ms of it.
 _STORING_SECONDS = 0.025
+# Opening a result of this many bytes on the event loop takes 10 ms at the very worst.
+_QUICK_BYTES = 128 * 1024
+# The shares of the budget that are tried for it, since marks and escapes take some too.
+_HURRIED_SHARES = 0.9, 0.5, 0.25
 # A result of no more bytes is cheaper than the note that would stand for it.
 _LEAST_BYTES = len(envelope(None, handles.BLANK, brief=True))
 
@@ -69,7 +75,7 @@ class ResultBudget:
         else:
             # Stopping it would end its process, and a hurried tool would never meet a warm one.
             self._straggler = job
-        return _cut(result, budget, handles.BLANK), _cut(result, budget, None)
+        return _hurry(result, budget)
 
     async def _store(self, call: Call, result: bytes) -> str | None:
         if self._shelf is None:
@@ -99,8 +105,19 @@ def _shorten(result: bytes, budget: int) -> tuple[str, str] | None:
     return shorten(node, budget, handles.BLANK), shorten(node, budget, None)
 
 
+def _hurry(result: bytes, budget: int) -> tuple[str, str]:
+    """As `_shorten`, with the budget taken as bytes, so that no tokenizer is needed."""
+    if len(result) <= _QUICK_BYTES:
+        node = Node(Raw(result))
+        for share in _HURRIED_SHARES:
+            partial = abridge(node, int(budget * share))
+            if len((with_blank := envelope(partial, handles.BLANK)).encode()) <= budget:
+                return with_blank, envelope(partial, None)
+    return _cut(result, budget, handles.BLANK), _cut(result, budget, None)
+
+
 def _cut(result: bytes, budget: int, handle: str | None) -> str:
-    """The start of the JSON as a string. It is measured in bytes, and so needs no tokenizer."""
+    """The start of the JSON as a string."""
     mark = f"…[the start of {len(result)} bytes of JSON]"
     room = budget - len(envelope(mark, handle).encode())
     if room <= 0:

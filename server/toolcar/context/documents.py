@@ -23,7 +23,9 @@ _HEADING = re.compile(
 
 
 class Outline(NamedTuple):
-    text: str
+    """See StoreDocumentResponse in context.proto."""
+
+    outline: str
     prompt: str
     document_tokens: int
     prompt_tokens: int
@@ -35,8 +37,7 @@ class _Line(NamedTuple):
     text: str
 
 
-def describe(content: bytes, title: str, handle: str) -> Outline:
-    text = content.decode()
+def describe(text: str, title: str, handle: str) -> Outline:
     size, (least, most) = tokens.count(text), _OUTLINE_TOKENS
     lines = _with_samples(text, _headings(text))
     outline = _write(lines, min(max(size // 20, least), most))

@@ -1,5 +1,6 @@
 """A JSON value that is opened only as far as it is looked at, and whose numbers stay as written."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,9 @@ _ARRAY = msgspec.json.Decoder(list[Raw])
 _OBJECT = msgspec.json.Decoder(dict[str, Raw])
 
 Step = str | int
+
+LONGEST_KEY = 200
+_LABEL = re.compile(r"…\[long key ([0-9]{1,18})\]$")
 
 
 class Node:
@@ -46,6 +50,16 @@ class Node:
 
     def has(self, step: Step) -> bool:
         return step in (self._raws if self.is_object else self.steps)
+
+    def label(self, key: str) -> str:
+        """How a key is shown. `key_of` leads back to it."""
+        if len(key) <= LONGEST_KEY:
+            return key
+        return f"{key[:LONGEST_KEY]}…[long key {self.steps.index(key)}]"
+
+    def key_of(self, label: str) -> Step:
+        found = None if self.has(label) else _LABEL.search(label)
+        return self.steps[int(found[1])] if found and int(found[1]) < len(self.steps) else label
 
     def child(self, step: Step) -> "Node":
         if step not in self._opened:

@@ -64,7 +64,7 @@ def _follow(node: Node, steps: Sequence[Step | None]) -> Node | None:
             is_empty = not found and (node.is_array or node.is_object)
             return Node.of([n and n.raw for n in found]) if any(found) or is_empty else None
         if node.is_object:
-            step = str(step)
+            step = node.key_of(str(step))
         elif re.fullmatch(r"-?[0-9]{1,18}", str(step)):
             step = int(step) + (len(node.steps) if int(step) < 0 else 0)
         else:

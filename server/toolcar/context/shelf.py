@@ -31,12 +31,12 @@ class Shelf:
         """Reading renews it."""
         return await self._state.results.get(_place(caller, handle), renew=self._ttl)
 
-    async def put(self, caller: Caller, content: bytes, kind: str = handles.RESULT) -> str:
+    async def put(self, caller: Caller, content: bytes) -> str:
         key = await self.key_of(caller)
         if len(content) > _QUICK_BYTES:
-            handle = await asyncio.to_thread(handles.mint, key, content, kind)
+            handle = await asyncio.to_thread(handles.mint, key, content)
         else:
-            handle = handles.mint(key, content, kind)
+            handle = handles.mint(key, content)
         await self._state.results.put(_place(caller, handle), content, self._ttl)
         return handle
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from toolcar.context import handles
-from toolcar.context.nodes import Node, Step, compact
+from toolcar.context.nodes import LONGEST_KEY, Node, Step, compact
 from toolcar.core import tokens
 
 # Sizes are in bytes of JSON.
@@ -15,7 +15,6 @@ _LEAST_ITEM = 200
 _SAMPLES = 16
 # An object with more fields is a map, and is cut like a list.
 _MOST_RECORD_FIELDS = 200
-_LONGEST_KEY = 200
 # Below this depth a value that does not fit is only marked.
 _DEEPEST = 64
 # Text that runs to more bytes a token than this is padding, and counts as too long unmeasured.
@@ -112,7 +111,7 @@ def share(node: Node, steps: Sequence[Step], room: int, depth: int = 0) -> Any:
         room -= min(child.size, fair)
     if node.is_array:
         return [shown[step] for step in steps]
-    return {_label(str(step), position): shown[step] for position, step in enumerate(steps)}
+    return {node.label(str(step)): shown[step] for step in steps}
 
 
 def _abridge_text(node: Node, room: int) -> str:
@@ -129,11 +128,7 @@ def _at_most(least: int) -> Callable[[int], int]:
 
 
 def _label_size(step: Step) -> int:
-    return min(len(step), _LONGEST_KEY) + 4 if isinstance(step, str) else 1
-
-
-def _label(key: str, position: int) -> str:
-    return key if len(key) <= _LONGEST_KEY else f"{key[:_LONGEST_KEY]}…[long key {position}]"
+    return min(len(step), LONGEST_KEY) + 4 if isinstance(step, str) else 1
 
 
 def _unused(key: str, taken: dict[str, Any]) -> str:

@@ -29,8 +29,7 @@ def is_signed(block: Json) -> bool:
 
 
 def content_piece(role: Role, block: Json) -> Piece:
-    part: Part = "tool_results" if role == "tool" else role
-    text = block.get("text")
+    part, text = part_of(role), block.get("text")
     piece = Piece(part, text) if isinstance(text, str) else opaque_piece(part, block)
     piece.signed = role == "assistant" and is_signed(block)
     return piece
@@ -70,6 +69,10 @@ def result_pieces(holder: Json, key: str, call_id: Any) -> list[Piece]:
 
 def _is_text(block: Json) -> bool:
     return isinstance(block.get("text"), str) or block.keys() == {"json"}
+
+
+def part_of(role: Role) -> Part:
+    return "tool_results" if role == "tool" else role
 
 
 def role_of(message: Json, roles: dict[str, Role]) -> Role:

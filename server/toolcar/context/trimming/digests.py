@@ -1,14 +1,14 @@
 """What stands in the place of a tool result, or of dropped turns: a handle and their values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from toolcar.context import handles
 from toolcar.context.nodes import Node, compact
 from toolcar.context.shortening import shorten
 from toolcar.context.trimming import values
-from toolcar.context.trimming.pieces import Message, Piece
+from toolcar.context.trimming.pieces import Message, Piece, Removed
 from toolcar.context.trimming.values import Value
 from toolcar.core import tokens
 
@@ -26,6 +26,7 @@ _FIRST_PIECES, _LAST_PIECES = 10, 120
 _ROOMY_TOKENS = 400
 _MOST_QUOTES = 16
 _VISIBLE_CHARACTERS = 20_000
+_SHORTENED = {"shortened": True}
 _SPEAKERS = {"tool_calls": "call", "tool_results": "result"}
 
 
@@ -76,35 +77,38 @@ class Digests:
             shown = set(values.WORD.findall(opening))
             found = [each for each in found if each[2] not in shown]
         listed = _listed(found, min(max(result.tokens // 3, least), most), labelled=True)
-        return self._draft("shortened", True, begins=opening, values=listed)
+        return self._draft(_SHORTENED, begins=opening, values=listed)
 
     def excerpt(self, result: Piece, room: int) -> str:
         return shorten(Node.parse(result.text.encode()), room, self.blank)
 
-    def of_turns(self, dropped: Sequence[Message], visible: str, room: int) -> str:
+    def of_removed(self, removed: Removed, visible: str, room: int) -> str:
         """At most `room` tokens, if that is enough for the bare note."""
-        pieces, turns = _sampled(dropped), dropped[-1].turn + 1
-        said = [piece.text for piece in pieces if piece.part == "user"]
+        pieces = _sampled(removed.messages)
         found, roomy = self._gather(pieces, visible), room >= _ROOMY_TOKENS
-        left = room - tokens.count(self.note(turns)) - roomy * room // 4
+        left = room - tokens.count(self.note(removed)) - roomy * room // 4
         mentioned = _listed(found, left, labelled=roomy)
-        while (excess := tokens.count(self.note(turns, mentioned)) - room) > 0 and mentioned:
+        while (excess := tokens.count(self.note(removed, mentioned)) - room) > 0 and mentioned:
             left -= excess
             mentioned = _listed(found, left, labelled=roomy)
-        # The user's own words take the rest: first what began it all, then the latest.
-        note = self.note(turns, mentioned)
-        quotes: dict[int, str] = {}
-        for at in [0, *reversed(range(1, len(said)))][: min(len(said), _MOST_QUOTES)]:
-            more = quotes | {at: _opening(said[at], room // 2)}
-            longer = self.note(turns, mentioned, [more[each] for each in sorted(more)])
-            if tokens.count(longer) <= room:
+        # Quotes take the rest: what began it all, the user's latest words, then the latest calls.
+        said = [piece for piece in pieces if piece.part == "user"]
+        calls = [p for p in pieces if p.part == "tool_calls" and removed.steps]
+        note = self.note(removed, mentioned)
+        quotes: dict[Piece, str] = {}
+        for piece in [*said[:1], *said[:0:-1]][:_MOST_QUOTES] + calls[::-1][:_MOST_QUOTES]:
+            length = room // 2 if piece.part == "user" else _OPENING_CHARACTERS
+            more = quotes | {piece: _opening(_spoken(piece), length)}
+            shown = ([more[each] for each in group if each in more] for group in (said, calls))
+            if tokens.count(longer := self.note(removed, mentioned, *shown)) <= room:
                 note, quotes = longer, more
         return note
 
     def squeeze(
-        self, dropped: Sequence[Message], results: Sequence[Piece], visible: str, room: int
+        self, removed: Removed, results: Sequence[Piece], visible: str, room: int
     ) -> list[str]:
-        """A note if turns are dropped, then a digest of each result, in `room` tokens together."""
+        """A note if anything is removed, then a digest of each result, in `room` tokens in all."""
+        dropped = removed.messages
         holders = [_sampled(dropped)] * bool(dropped) + [[result] for result in results]
         placed = [(at, piece) for at, pieces in enumerate(holders) for piece in pieces]
         placed = placed[-_FIRST_PIECES - _LAST_PIECES :]
@@ -116,8 +120,8 @@ class Digests:
             for each in values.choose(found, allowed, labelled=False):
                 shares[home[each[2]]].append(each)
             texts = [values.write(share, labelled=False) for share in shares]
-            note = [self.note(dropped[-1].turn + 1, texts.pop(0))] if dropped else []
-            return note + [self._draft("shortened", True, values=text) for text in texts]
+            note = [self.note(removed, texts.pop(0))] if dropped else []
+            return note + [self._draft(_SHORTENED, values=text) for text in texts]
 
         left = room - sum(tokens.count_each(write(0)))
         while (excess := sum(tokens.count_each(drafts := write(left))) - room) > 0 and left > 0:
@@ -125,13 +129,20 @@ class Digests:
         return drafts
 
     def bare(self) -> str:
-        return self._draft("shortened", True)
+        return self._draft(_SHORTENED)
 
-    def note(self, turns: int, mentioned: str = "", said: Sequence[str] = ()) -> str:
-        return self._draft("earlier_turns_removed", turns, user_said=said, values=mentioned)
+    def note(
+        self,
+        removed: Removed,
+        mentioned: str = "",
+        said: Sequence[str] = (),
+        calls: Sequence[str] = (),
+    ) -> str:
+        counts = {"earlier_turns_removed": removed.turns, "tool_steps_removed_below": removed.steps}
+        return self._draft(counts, user_said=said, last_removed_calls=calls, values=mentioned)
 
-    def _draft(self, kind: str, detail: Any, **texts: Sequence[str]) -> str:
-        fields = {kind: detail, "handle": self.blank, **texts}
+    def _draft(self, heading: Mapping[str, int], **texts: Sequence[str]) -> str:
+        fields = {**heading, "handle": self.blank, **texts}
         return compact({name: value for name, value in fields.items() if value})
 
     def _gather(self, pieces: Sequence[Piece], visible: str) -> list[Value]:
@@ -155,12 +166,11 @@ def _is_digest(result: Piece) -> bool:
 def transcript(dropped: Sequence[Message]) -> str:
     """What a note's handle stands for."""
     pieces = (piece for message in dropped for piece in message.pieces if piece.text)
-    return compact(
-        [
-            {_SPEAKERS.get(p.part, p.part): f"{p.name} {p.text}" if p.name else p.text}
-            for p in pieces
-        ]
-    )
+    return compact([{_SPEAKERS.get(piece.part, piece.part): _spoken(piece)} for piece in pieces])
+
+
+def _spoken(piece: Piece) -> str:
+    return f"{piece.name} {piece.text}" if piece.name else piece.text
 
 
 def _listed(found: list[Value], room: int, *, labelled: bool) -> str:

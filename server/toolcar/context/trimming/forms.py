@@ -14,6 +14,7 @@ from toolcar.context.trimming.blocks import (
     call_piece,
     content_piece,
     opaque_piece,
+    part_of,
     result_pieces,
     role_of,
 )
@@ -21,6 +22,14 @@ from toolcar.context.trimming.pieces import Message, Piece, Role
 
 _ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
 _OPENAI_ROLES: dict[str, Role] = {**_ROLES, "developer": "system"}
+_CHAT_ROLES: dict[str, Role] = {**_OPENAI_ROLES, "tool": "tool", "function": "tool"}
+_GEMINI_ROLES: dict[str, Role] = {
+    "user": "user",
+    "system": "system",
+    "model": "assistant",
+    "function": "tool",
+    "tool": "tool",
+}
 
 
 class Form(NamedTuple):
@@ -32,7 +41,7 @@ class Form(NamedTuple):
 
 
 def _read_openai(message: Json) -> Message:
-    role = role_of(message, {**_OPENAI_ROLES, "tool": "tool", "function": "tool"})
+    role = role_of(message, _CHAT_ROLES)
     if role == "tool":
         return Message(role, result_pieces(message, "content", message.get("tool_call_id")))
     pieces = _openai_content(role, message)
@@ -68,7 +77,9 @@ def _read_responses(item: Json) -> Message:
 
 
 def _openai_content(role: Role, message: Json) -> list[Piece]:
-    blocks = as_blocks(message.get("content"))
+    if isinstance(content := message.get("content"), str) and content:
+        return [Piece(part_of(role), content)]
+    blocks = as_blocks(content)
     for block in blocks:
         if block.get("type") in (None, "tool_use", "tool_result"):
             raise Misshapen("has a content part of another provider")
@@ -79,6 +90,7 @@ def _read_anthropic(message: Json) -> Message:
     role, pieces = role_of(message, _ROLES), []
     if message.get("tool_calls"):
         raise Misshapen("has OpenAI's `tool_calls`")
+    begun, continues = {""}, False
     for block in as_blocks(message.get("content")):
         match block.get("type"):
             case None:
@@ -89,7 +101,9 @@ def _read_anthropic(message: Json) -> Message:
                 pieces += result_pieces(block, "content", block.get("tool_use_id"))
             case _:
                 pieces.append(content_piece(role, block))
-    return Message(role, pieces)
+                begun.add(as_text(block.get("id")))
+                continues |= as_text(block.get("tool_use_id")) not in begun
+    return Message(role, pieces, continues)
 
 
 def _read_bedrock(message: Json) -> Message:
@@ -110,11 +124,7 @@ def _read_bedrock(message: Json) -> Message:
 
 
 def _read_gemini(content: Json) -> Message:
-    roles: dict[str, Role] = {"model": "assistant", "function": "tool", "tool": "tool"}
-    role = role_of(
-        {"role": content.get("role") or "user"}, {"user": "user", "system": "system", **roles}
-    )
-    pieces = []
+    role, pieces = role_of({"role": content.get("role") or "user"}, _GEMINI_ROLES), []
     for part in as_objects(content.get("parts"), "parts"):
         # Results are paired by position, and only some have ids.
         if call := part.get("functionCall") or part.get("function_call"):

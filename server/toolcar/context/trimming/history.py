@@ -1,13 +1,14 @@
 """A provider's history: checked, counted, divided into turns, and written out again."""
 
 from collections import Counter
-from typing import Any, Literal
+from collections.abc import Set
+from typing import Any, Literal, get_args
 
 import jiter
 
-from toolcar.context.trimming.blocks import Json, Misshapen, as_object, is_signed
+from toolcar.context.trimming.blocks import Json, Misshapen, as_object, is_signed, part_of
 from toolcar.context.trimming.forms import FORMS
-from toolcar.context.trimming.pieces import FRAMING_TOKENS, Message, Piece
+from toolcar.context.trimming.pieces import FRAMING_TOKENS, Message, Part, Piece
 from toolcar.core import tokens
 from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure
@@ -50,20 +51,21 @@ class History:
                 message.add_up()
         return stripped
 
-    def drop(self, turns: int, note: str) -> None:
-        """Put a note in the place of the first turns. System messages among them stay."""
-        pairs = list(zip(self.messages, self._sources, strict=True))
-        pinned = [pair for pair in pairs if pair[0].turn < turns and pair[0].role == "system"]
-        said = self._say("user", note), self._say("assistant", _ACKNOWLEDGEMENT)
-        pairs = [*pinned, *said, *(pair for pair in pairs if pair[0].turn >= turns)]
+    def drop(self, gone: Set[Message], note: str) -> None:
+        """Take messages out, and put a note ahead of all that is left but system messages."""
+        pairs = [
+            pair for pair in zip(self.messages, self._sources, strict=True) if pair[0] not in gone
+        ]
+        first = next(at for at, (message, _) in enumerate(pairs) if message.role != "system")
+        pairs[first:first] = self._say("user", note), self._say("assistant", _ACKNOWLEDGEMENT)
         self.messages, self._sources = [m for m, _ in pairs], [source for _, source in pairs]
 
-    def tokens_by_part(self) -> Counter[str]:
-        parts: Counter[str] = Counter()
+    def tokens_by_part(self) -> dict[str, int]:
+        parts = dict.fromkeys(get_args(Part), 0)
         for message in self.messages:
-            first = message.pieces[0].part if message.pieces else message.role
-            parts["tool_results" if first == "tool" else first] += FRAMING_TOKENS
-            for piece in message.pieces:
+            pieces = message.pieces
+            parts[pieces[0].part if pieces else part_of(message.role)] += FRAMING_TOKENS
+            for piece in pieces:
                 parts[piece.part] += piece.tokens
         return parts
 

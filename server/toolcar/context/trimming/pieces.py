@@ -1,8 +1,8 @@
 """A conversation in the form that all providers share, and the requests made about it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
 Role = Literal["system", "user", "assistant", "tool"]
 Part = Literal["system", "user", "assistant", "tool_calls", "tool_results"]
@@ -31,16 +31,27 @@ class Piece:
 class Message:
     role: Role
     pieces: list[Piece]
+    # It holds the result of a tool that the provider began to run in an earlier message.
+    continues: bool = False
     turn: int = 0
-    # As of the last `add_up`.
+    # Both as of the last `add_up`.
     tokens: int = 0
+    results: list[Piece] = field(init=False)
 
     def add_up(self) -> None:
-        self.tokens = FRAMING_TOKENS + sum([piece.tokens for piece in self.pieces])
+        self.tokens, self.results = FRAMING_TOKENS, []
+        for piece in self.pieces:
+            self.tokens += piece.tokens
+            if piece.replace:
+                self.results.append(piece)
 
-    @property
-    def results(self) -> list[Piece]:
-        return [piece for piece in self.pieces if piece.replace]
+
+class Removed(NamedTuple):
+    """What a note stands for: the first turns, and the first steps of the later ones."""
+
+    messages: Sequence[Message] = ()
+    turns: int = 0
+    steps: int = 0
 
 
 class TrimRequest(NamedTuple):
@@ -63,6 +74,8 @@ class Trimmed:
     warnings: list[str] = field(default_factory=list)
     digested_results: int = 0
     dropped_turns: int = 0
+    # Whether any result, step or turn has given way.
+    left_out: bool = False
     # What the new handles stand for, and the handles that the conversation held already.
     to_store: dict[str, bytes] = field(default_factory=dict)
     to_renew: list[str] = field(default_factory=list)
@@ -73,8 +86,8 @@ class Trimmed:
             "fits": self.fits,
             "tokens_before": sum(self.parts_before.values()),
             "tokens_after": sum(self.parts_after.values()),
-            "parts_before": dict.fromkeys(get_args(Part), 0) | self.parts_before,
-            "parts_after": dict.fromkeys(get_args(Part), 0) | self.parts_after,
+            "parts_before": self.parts_before,
+            "parts_after": self.parts_after,
             "digested_results": self.digested_results,
             "dropped_turns": self.dropped_turns,
             "warnings": self.warnings,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from toolcar.context import handles
 from toolcar.context.trimming.digests import Digests, Draft, transcript
 from toolcar.context.trimming.history import History
-from toolcar.context.trimming.pieces import FRAMING_TOKENS, Message, Piece, Trimmed, TrimRequest
+from toolcar.context.trimming.pieces import FRAMING_TOKENS, Piece, Removed, Trimmed, TrimRequest
 from toolcar.context.trimming.plan import Plan
 from toolcar.core import tokens
 
@@ -30,6 +30,7 @@ _STRIPPED = (
     " with a manual thinking budget needs that of the last turn: set keep_last_thinking for it."
 )
 _KEPT = "The last turn's signed thinking follows an edit. Models that check the prefix refuse it."
+_SHED = "The last turns were too long, so a note stands for {} of their earlier tool step(s)."
 _AWAITING = "The last tool calls have no results yet. Add them before the model is asked again."
 
 
@@ -50,14 +51,14 @@ def _trim(request: TrimRequest, key: bytes | None) -> Trimmed:
     def by_part() -> dict[str, int]:
         parts = history.tokens_by_part()
         parts["system"] += system
-        return dict(parts)
+        return parts
 
     before = by_part()
     trimmed = Trimmed(request.messages_json, before, before)
     trimmed.to_renew = handles.find_all(f"{request.system} {request.messages_json}")
     if not request.max_tokens or sum(before.values()) > request.max_tokens:
         _Trimmer(history, request, system, Digests(key), trimmed).run()
-        if (after := by_part()) != before or trimmed.digested_results or trimmed.dropped_turns:
+        if (after := by_part()) != before or trimmed.left_out:
             trimmed.messages_json, trimmed.parts_after = history.write(), after
     if before["system"] > _LONG_SYSTEM_TOKENS:
         trimmed.warnings.append(_LONG_SYSTEM.format(before["system"], _LONG_SYSTEM_TOKENS))
@@ -76,11 +77,11 @@ class _Trimmer:
         self._digests = digests
         self._report = report
         self._keep = request.keep_last_turns or DEFAULT_KEPT_TURNS
-        self._bare = Draft.of(digests.bare())
-        # What is to take the place of results, and of the dropped messages.
+        self._bare_tokens = tokens.count(digests.bare())
+        # What is to take the place of results, and of the removed messages.
         self._drafts: dict[Piece, Draft] = {}
         self._note = Draft("", 0)
-        self._dropped: list[Message] = []
+        self._removed = Removed()
 
     def run(self) -> None:
         if self._request.max_tokens:
@@ -104,27 +105,27 @@ class _Trimmer:
         messages = self._history.messages
         if self._spare() >= 0:
             return
-        bare_note = tokens.count(self._digests.note(self._history.turns)) + _CARRIAGE
-        plan = Plan(self._room, self._keep, self._digest_tokens, self._bare.tokens, bare_note)
-        if messages:
-            plan.play(messages)
-        first = plan.first_result_of(plan.dropped)
-        self._shorten(plan.results[max(first, plan.bared) : plan.digested])
-        bared = plan.results[first : plan.bared]
-        self._drafts |= {
-            result: self._bare for result in bared if result.tokens > self._bare.tokens
-        }
-        self._dropped = [m for m in messages if m.turn < plan.dropped and m.role != "system"]
-        if self._dropped:
+        bare_note, steps_note = (
+            tokens.count(self._digests.note(Removed((), self._history.turns, steps))) + _CARRIAGE
+            for steps in (0, len(messages))
+        )
+        plan = Plan(
+            self._room, self._keep, self._digest_tokens, self._bare_tokens, bare_note, steps_note
+        )
+        self._removed = plan.play(messages)
+        gone = set(self._removed.messages)
+        staying = {result for m in messages if m not in gone for result in m.results}
+        self._shorten(digested := [r for r in plan.results[: plan.digested] if r in staying])
+        if gone:
             # Only what stays as it is until the next cut may be left out of the note.
-            kept = (m for m in messages[: plan.noted_at] if m.turn >= plan.dropped)
+            kept = (m for m in messages[: plan.noted_at] if m not in gone)
             visible = " ".join(p.text for m in kept for p in m.pieces if not p.replace)
-            note = self._digests.of_turns(self._dropped, visible, plan.note_tokens - _CARRIAGE)
+            note = self._digests.of_removed(self._removed, visible, plan.note_tokens - _CARRIAGE)
             self._note = Draft.of(note)
         if self._spare() < 0:
-            self._squeeze(plan.results[first : plan.digested])
+            self._squeeze(digested)
         else:
-            self._show_more(plan.results[max(first, plan.seen) : plan.digested])
+            self._show_more(plan.results[plan.seen : plan.digested])
 
     def _shorten(self, results: Sequence[Piece]) -> None:
         self._drafts |= {
@@ -133,23 +134,23 @@ class _Trimmer:
 
     def _squeeze(self, results: Sequence[Piece]) -> None:
         """The note and the digests share what the last turns leave, if that makes them fit."""
-        results = [result for result in results if result.tokens > self._bare.tokens]
+        results = [result for result in results if result.tokens > self._bare_tokens]
         earlier = self._drafts.copy(), self._note
         self._drafts |= dict.fromkeys(results, Draft("", 0))
         self._note = Draft("", 0)
-        room, gone = self._spare(), set(self._dropped)
+        room, gone = self._spare(), set(self._removed.messages)
         kept = (piece for m in self._history.messages if m not in gone for piece in m.pieces)
         visible = " ".join(p.text for p in kept if p not in self._drafts and p.part != "system")
-        drafts = list(map(Draft.of, self._digests.squeeze(self._dropped, results, visible, room)))
-        if self._dropped:
+        drafts = list(map(Draft.of, self._digests.squeeze(self._removed, results, visible, room)))
+        if gone:
             self._note = drafts.pop(0)
         self._drafts |= zip(results, drafts, strict=True)
         if (spare := self._spare()) < 0:
             # Nothing is gained by giving up the values as well.
             self._drafts, self._note = earlier
             self._explain(self._request.max_tokens - spare)
-            if self._note.tokens + _CARRIAGE >= sum(message.tokens for message in self._dropped):
-                self._dropped = []
+            if self._note.tokens + _CARRIAGE >= sum(message.tokens for message in gone):
+                self._removed = Removed()
 
     def _show_more(self, unseen: Sequence[Piece]) -> None:
         """The model is about to read these results for the first time, so they get what is left."""
@@ -175,8 +176,8 @@ class _Trimmer:
     def _spare(self) -> int:
         used = sum(message.tokens for message in self._history.messages)
         used -= sum(result.tokens - draft.tokens for result, draft in self._drafts.items())
-        if self._dropped:
-            used += self._note.tokens + _CARRIAGE - sum(m.tokens for m in self._dropped)
+        if gone := self._removed.messages:
+            used += self._note.tokens + _CARRIAGE - sum(message.tokens for message in gone)
         return self._room - used
 
     def _apply(self) -> None:
@@ -185,11 +186,13 @@ class _Trimmer:
             assert result.replace
             result.replace(seal(draft.text, result.text))
             result.tokens = draft.tokens
-        if self._dropped:
-            report.dropped_turns = self._dropped[-1].turn + 1
-            note = seal(self._note.text, transcript(self._dropped))
-            self._history.drop(report.dropped_turns, note)
+        gone, report.dropped_turns, steps = self._removed
+        if gone:
+            self._history.drop(set(gone), seal(self._note.text, transcript(gone)))
+        if steps:
+            report.warnings.append(_SHED.format(steps))
         report.digested_results, report.to_store = len(self._drafts), self._digests.stored
+        report.left_out = bool(gone or self._drafts)
 
     def _digest_tokens(self, result: Piece) -> int:
         return (self._digests.short(result) or result).tokens

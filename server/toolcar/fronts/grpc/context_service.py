@@ -1,22 +1,20 @@
 """The rpcs of `toolcar.v1.ContextService`."""
 
-from collections.abc import Awaitable
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 import grpc
 from grpc import StatusCode
 
 from toolcar.context.assembly import LeanContext
-from toolcar.context.trimming.pieces import TrimRequest
 from toolcar.core import log
-from toolcar.core.call import Identify
+from toolcar.core.call import Caller, Identify
 from toolcar.core.codes import SYSTEM, ErrorCode
 from toolcar.core.failure import Failure
 from toolcar.fronts.grpc.messages import Context, open_envelope
 from toolcar.pipeline.pipeline import Pipeline
-from toolcar.v1 import context_pb2 as api
 
-T = TypeVar("T")
+Method = Callable[[Caller, bytes, float], Awaitable[bytes]]
 
 NAME = "toolcar.v1.ContextService"
 
@@ -27,48 +25,25 @@ class ContextService:
         self._identify = identify
 
     def handlers(self) -> dict[str, "grpc.RpcMethodHandler[Any, Any]"]:
-        methods: dict[str, Any] = {"TrimContext": self._trim, "StoreDocument": self._store}
-        return {
-            name: grpc.unary_unary_rpc_method_handler(
-                method,
-                getattr(api, f"{name}Request").FromString,
-                getattr(api, f"{name}Response").SerializeToString,
-            )
-            for name, method in methods.items()
-        }
+        methods = {"TrimContext": self._lean.trim, "StoreDocument": self._lean.store_document}
+        return {name: self._handler(method) for name, method in methods.items()}
 
-    async def _trim(self, request: api.TrimContextRequest, context: Context) -> Any:
-        envelope = await open_envelope(context, self._identify)
-        wanted = TrimRequest(*(getattr(request, name) for name in TrimRequest._fields))
-        trimmed = await _answer(
-            context, self._lean.trim(envelope.caller, wanted, envelope.deadline)
-        )
-        return api.TrimContextResponse(messages_json=trimmed.messages_json, **trimmed.report())
+    def _handler(self, method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
+        async def answer(request: bytes, context: Context) -> bytes:
+            envelope = await open_envelope(context, self._identify)
+            try:
+                return await method(envelope.caller, request, envelope.deadline)
+            except Failure as failure:
+                await context.abort(*_status(failure))
 
-    async def _store(self, request: api.StoreDocumentRequest, context: Context) -> Any:
-        envelope = await open_envelope(context, self._identify)
-        work = self._lean.store_document(
-            envelope.caller, request.text, request.title, envelope.deadline
-        )
-        handle, outline = await _answer(context, work)
-        return api.StoreDocumentResponse(
-            handle=handle,
-            outline=outline.text,
-            prompt=outline.prompt,
-            document_tokens=outline.document_tokens,
-            prompt_tokens=outline.prompt_tokens,
-        )
+        return grpc.unary_unary_rpc_method_handler(answer)
 
 
-async def _answer(context: Context, work: Awaitable[T]) -> T:
-    try:
-        return await work
-    except Failure as failure:
-        if failure.fault is SYSTEM:
-            log.error("a context request failed", code=failure.code.name, **failure.log)
-            # As RunTurn does. The stock messages speak of a tool, so they are left out.
-            detail = failure.message if failure.reason else "The sidecar could not finish this."
-            await context.abort(StatusCode.RESOURCE_EXHAUSTED, f"{failure.code.name}: {detail}")
-        is_off = failure.code is ErrorCode.REJECTED
-        status = StatusCode.UNIMPLEMENTED if is_off else StatusCode.INVALID_ARGUMENT
-        await context.abort(status, failure.message)
+def _status(failure: Failure) -> tuple[StatusCode, str]:
+    if failure.fault is SYSTEM:
+        log.error("a context request failed", code=failure.code.name, **failure.log)
+        # As RunTurn does. The stock messages speak of a tool, so they are left out.
+        detail = failure.message if failure.reason else "The sidecar could not finish this."
+        return StatusCode.RESOURCE_EXHAUSTED, f"{failure.code.name}: {detail}"
+    is_off = failure.code is ErrorCode.REJECTED
+    return StatusCode.UNIMPLEMENTED if is_off else StatusCode.INVALID_ARGUMENT, failure.message
