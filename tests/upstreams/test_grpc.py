@@ -1,4 +1,5 @@
 import signal
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -35,7 +36,7 @@ SERVED += "service Admin { rpc Wipe(Request) returns (Reply); }"
 
 
 class Shop:
-    def __init__(self, address, credentials=None):
+    def __init__(self, address, credentials=None, *, reflects=True):
         pool = descriptor_pool.DescriptorPool()
         files = compile_protos({"shop.proto": SERVED.encode()})[0]
         for file in descriptor_pb2.FileDescriptorSet.FromString(files).file:
@@ -51,7 +52,9 @@ class Shop:
             "test.v1.Shop", {"Look": handler, "Pay": handler}
         )
         self.server = grpc.server(ThreadPoolExecutor(4), [shop])
-        reflection.enable_server_reflection(["test.v1.Shop", "test.v1.Admin"], self.server, pool)
+        if reflects:
+            services = ["test.v1.Shop", "test.v1.Admin"]
+            reflection.enable_server_reflection(services, self.server, pool)
         if credentials:
             address = f"127.0.0.1:{self.server.add_secure_port(address, credentials)}"
         else:
@@ -186,6 +189,23 @@ def test_mutual_tls_one_method_and_the_trace_context(tmp_path):
         typed_rpc(sidecar, "test.v1.Shop/Look", {"text": "a"}, trace)
         assert "a" * 32 in shop.metadata["traceparent"]
     shop.server.stop(0)
+
+
+def test_a_server_that_never_speaks_gets_no_request(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        table = config(f"127.0.0.1:{mute.getsockname()[1]}")
+        files = {"shop.proto": CONTRACT.replace("SECRET", ""), "toolcar.toml": table}
+        with Sidecar(write_folder(tmp_path, files)) as sidecar:
+            error = sidecar.call("pay", {"text": "a", "times": 1}, timeout=1).error
+    assert error.code.name == "UPSTREAM_UNAVAILABLE"
+    assert error.execution.name == "EXECUTION_NOT_STARTED"
+
+
+def test_a_server_without_reflection_needs_the_contract(tmp_path_factory, mistakes_in):
+    shop = Shop(f"unix:{tmp_path_factory.mktemp('n')}/s", reflects=False)
+    report = mistakes_in({"toolcar.toml": config(shop.address)})
+    shop.server.stop(0)
+    assert "toolcar.toml:4: the server has no reflection" in report
 
 
 def test_a_misspelt_service_stops_start_up(shop, mistakes_in):

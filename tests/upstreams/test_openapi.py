@@ -181,7 +181,7 @@ def test_replies_become_typed_errors(api, web, status, body, headers, code):
 
 def test_tls_a_rotated_credential_and_no_proxy_for_loopback(secure_web, web, tmp_path):
     config = TABLE.format(secure_web.url) + 'ca_file = "test-ca.pem"\n'
-    config += 'headers = {Authorization = "Bearer ${file:token}"}\nquery = {api_key = "k"}'
+    config += 'headers = {Authorization = "Bearer ${file:token}"}\nquery = {api_key = 7}'
     write_folder(tmp_path, FILES | {"toolcar.toml": config, "token": "old\n"})
     with Sidecar(tmp_path, env={"https_proxy": web.url, "no_proxy": ""}) as sidecar:
         assert sidecar.call("get_node", {"id": "a"}).ok
@@ -190,6 +190,7 @@ def test_tls_a_rotated_credential_and_no_proxy_for_loopback(secure_web, web, tmp
         eventually(lambda: sidecar.events("reloaded"))
         assert sidecar.call("get_node", {"id": "a"}).ok
     assert [r.headers["Authorization"] for r in secure_web.seen] == ["Bearer old", "Bearer new"]
+    assert secure_web.seen[0].target.endswith("?api_key=7")
 
 
 def test_a_deadline_closes_the_request(api, web):
@@ -211,11 +212,18 @@ def test_a_write_whose_connection_is_lost_is_not_sent_again(api, web):
     [
         ('operations = ["getNodes"]', "toolcar.toml:5: api.yaml has no operation `getNodes`"),
         ('[tools.get_node]\noutput_fields = ["children[].nmae"]', "Did you mean `name`?"),
+        ('prefix = "my api"', "toolcar.toml:5: write a plain word"),
+        ('headers = {Authorization = "Bearer $PATH"}', "toolcar.toml:5: for the variable, write"),
         ("[tools.put_node]\ntimeout = 1", "there is no tool `put_node`"),
     ],
 )
 def test_a_typo_stops_start_up(mistakes_in, web, more, words):
     assert words in mistakes_in(FILES | {"toolcar.toml": TABLE.format(web.url) + more})
+
+
+def test_a_server_variable_in_base_url_stops_start_up(mistakes_in, web):
+    config = TABLE.format(web.url + "/{region}")
+    assert "toolcar.toml:4: put a value" in mistakes_in(FILES | {"toolcar.toml": config})
 
 
 @pytest.mark.parametrize(

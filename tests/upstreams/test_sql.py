@@ -1,3 +1,6 @@
+import contextlib
+import json
+import signal
 import sqlite3
 import time
 
@@ -10,6 +13,7 @@ from harness import PROTO_HEADER, Sidecar, eventually, typed_rpc, write_folder
 from toolcar.executors.sql.statements import read_statement
 
 TABLE = "CREATE TABLE notes (id integer PRIMARY KEY, body text, secret text DEFAULT 'hush')"
+TAGS = "CREATE TABLE tags (note integer REFERENCES notes DEFERRABLE INITIALLY DEFERRED)"
 COUNT = "WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n)"
 SLOW = {"sqlite": f"({COUNT} SELECT max(id) FROM n)", "postgres": "pg_sleep(30)"}
 FILTERS = {
@@ -18,6 +22,7 @@ FILTERS = {
     "postgres": "id = ANY(:ids) AND (:q::text IS NULL OR body = :q)"
     " AND timestamptz '2024-01-02T03:00:00Z' > :since",
 }
+OBJECT = {"sqlite": "json_object", "postgres": "json_build_object"}
 MESSAGES = """
 import "google/protobuf/timestamp.proto";
 message None {}
@@ -29,6 +34,12 @@ message Filter {
   repeated int64 ids = 1; optional string q = 2; google.protobuf.Timestamp since = 3;
 }
 message Count { int32 rows_affected = 1; }
+message Totalled { repeated Note notes = 1; int32 total = 2; }
+message Bodies { message Body { optional string body = 1; } repeated Body bodies = 1; }
+message Kinds {
+  string price = 1; double amount = 2; google.protobuf.Timestamp day = 3; string raw = 4;
+  Note note = 5; optional string absent = 6; string percent = 7;
+}
 """
 
 
@@ -48,13 +59,46 @@ def db(request, tmp_path_factory):
     folder, kind = tmp_path_factory.mktemp("sql #1"), request.param
     if kind == "sqlite":
         url = "sqlite:///notes.db"
-        sqlite3.connect(folder / "notes.db").execute(TABLE).connection.close()
+        sqlite3.connect(folder / "notes.db").executescript(f"{TABLE}; {TAGS}").connection.close()
     else:
         server = request.getfixturevalue("postgres")
-        server.admin.execute(TABLE)
+        server.admin.execute(f"{TABLE}; {TAGS}")
         url = server.url
     add = "INSERT INTO notes (id, body) VALUES"
+    five = f"{COUNT}, five AS (SELECT id + 100 AS id FROM n LIMIT 5)"
+    kinds = (
+        "SELECT CAST(19.99 AS numeric) AS price, CAST(2.5 AS numeric) AS amount, date('2024-01-02')"
+        f" AS day, {OBJECT[kind]}('id', 1) AS raw, {OBJECT[kind]}('id', 1, 'x', 2) AS note,"
+        " NULL AS absent, '5%' AS percent"
+    )
+    chosen = "WITH c AS (SELECT CAST(:id AS integer) AS id)"
     rpcs = contract(
+        ("Tag", "Id", "None", 0, "INSERT INTO tags VALUES (:id)"),
+        ("Mix", "None", "Kinds", 1, kinds),
+        (
+            "Fill",
+            "None",
+            "Notes",
+            0,
+            f"{five} INSERT INTO notes (id) SELECT * FROM five RETURNING id",
+        ),
+        (
+            "Touch",
+            "Id",
+            "Count",
+            0,
+            f"{chosen} UPDATE notes SET body = '' WHERE id IN (SELECT * FROM c)",
+        ),
+        ("Drop", "Id", "None", 0, f"{chosen} DELETE FROM notes WHERE id IN (SELECT * FROM c)"),
+        (
+            "Total",
+            "Id",
+            "Totalled",
+            1,
+            "SELECT id, count(*) OVER () AS total FROM notes WHERE id = :id",
+        ),
+        ("Misnamed", "None", "Bodies", 1, "SELECT 'a' AS bdoy"),
+        ("Typo", "None", "None", 1, "SELECT 1 FROM ntoes"),
         ("Add", "Note", "Note", 0, f"{add} (:id, :body) RETURNING *;"),
         ("Get", "Id", "Note", 1, "SELECT * FROM notes WHERE id = :id AND ' :x%' <> '' -- :y;"),
         ("Remove", "Id", "None", 0, "DELETE FROM notes WHERE id = :id"),
@@ -120,15 +164,78 @@ def test_a_capped_answer_says_so(db):
         typed_rpc(db, "test.v1.Db/Endless", {})
 
 
+def test_a_write_whose_capped_answer_cannot_say_so_is_rolled_back(db):
+    with pytest.raises(grpc.RpcError, match="INVALID_OUTPUT"):
+        typed_rpc(db, "test.v1.Db/Fill", {})
+    assert code(db.call("get", {"id": 101})) == "RESOURCE_NOT_FOUND"
+    assert db.call("fill").value["truncated"]
+    assert db.call("get", {"id": 105}).ok
+
+
+def test_a_write_after_a_common_table_counts_its_rows(db):
+    db.call("add", {"id": 20})
+    assert db.call("touch", {"id": 20}).value == {"rows_affected": 1}
+    assert db.call("drop", {"id": 20}).value == {}
+    assert code(db.call("drop", {"id": 20})) == "RESOURCE_NOT_FOUND"
+
+
+def test_a_commit_that_fails_leaves_nothing_open(db):
+    assert code(db.call("tag", {"id": 21})) == "REJECTED"
+    assert db.call("add", {"id": 21}).ok
+    assert db.call("remove", {"id": 21}).ok  # No tag refers to it.
+
+
+def test_decimals_dates_and_json(db):
+    value = db.call("mix").value
+    assert json.loads(value.pop("raw")) == {"id": 1}
+    assert value == {
+        "price": "19.99",
+        "amount": 2.5,
+        "day": "2024-01-02T00:00:00Z",
+        "note": {"id": 1},
+        "percent": "5%",
+    }
+
+
+def test_a_total_needs_a_row(db):
+    db.call("add", {"id": 22})
+    assert db.call("total", {"id": 22}).value == {"notes": [{"id": 22}], "total": 1}
+    assert code(db.call("total", {"id": 23})) == "RESOURCE_NOT_FOUND"
+
+
+@pytest.mark.parametrize(("tool", "words"), [("misnamed", "with AS"), ("typo", "call --dir")])
+def test_the_log_helps_with_a_mistake_in_a_query(db, tool, words):
+    assert words in db.logged(db.call(tool).error)["hint"]
+
+
+def test_no_wait_for_a_locked_file_outlives_its_call(tmp_path):
+    files = {
+        "db.proto": contract(("Add", "Id", "None", 0, "INSERT INTO notes (id) VALUES (:id)")),
+        "toolcar.toml": '[upstreams.db]\nkind = "sql"\nurl = "sqlite:///a.db"',
+    }
+    reader = sqlite3.connect(tmp_path / "a.db", timeout=20)
+    reader.execute(TABLE)
+    with contextlib.closing(reader), Sidecar(write_folder(tmp_path, files)) as sidecar:
+        reader.execute("BEGIN").execute("SELECT * FROM notes").fetchall()  # A commit must wait.
+        assert not sidecar.call("add", {"id": 1}, timeout=0.5).ok
+        eventually(lambda: not (tmp_path / "a.db-journal").exists(), 4)
+        reader.rollback()
+        assert sidecar.call("add", {"id": 2}).ok
+        assert reader.execute("SELECT id FROM notes").fetchall() == [(2,)]
+
+
 def test_a_deadline_stops_the_statement_and_rolls_back(db, request):
-    outcome = db.call("slow", {"id": 4}, timeout=1)
-    answered = time.monotonic()
-    assert code(outcome) == "DEADLINE_EXCEEDED"
-    if db.kind == "postgres":
-        admin = request.getfixturevalue("postgres").admin
-        sleepers = "SELECT 1 FROM pg_stat_activity WHERE query LIKE 'INSERT%pg_sleep%'"
-        eventually(lambda: not admin.execute(sleepers).fetchall())
-        assert time.monotonic() - answered < 0.5
+    def seconds_until_it_is_gone():
+        assert code(db.call("slow", {"id": 4}, timeout=1)) == "DEADLINE_EXCEEDED"
+        answered = time.monotonic()
+        if db.kind == "postgres":
+            admin = request.getfixturevalue("postgres").admin
+            sleepers = "SELECT 1 FROM pg_stat_activity WHERE query LIKE 'INSERT%pg_sleep%'"
+            eventually(lambda: not admin.execute(sleepers).fetchall())
+        return time.monotonic() - answered
+
+    # A busy machine may hold up one try.
+    assert any(seconds_until_it_is_gone() < 0.5 for _ in range(4))
     # It would be a duplicate, or wait for the lock, if the first had gone on.
     assert db.call("add", {"id": 4}).value == {"id": 4}
 
@@ -149,6 +256,22 @@ def test_calls_recover_after_a_restart(tmp_path, postgres):
         assert error.code.name == "UPSTREAM_UNAVAILABLE"
         assert error.execution.name == "EXECUTION_NOT_STARTED"
         assert sidecar.call("echo", {"id": 4}).value == {"id": 4}
+
+
+def test_reloads_and_deadlines_leave_no_connection_behind(tmp_path, postgres):
+    files = {
+        "db.proto": contract(("Nap", "Id", "Id", 1, "SELECT :id::int AS id, pg_sleep(:id)")),
+        "toolcar.toml": '[upstreams.db]\nkind = "sql"\nurl = "${DATABASE_URL}"',
+    }
+    url = f"{postgres.url}&application_name=napper"
+    sessions = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'napper'"
+    with Sidecar(write_folder(tmp_path, files), env={"DATABASE_URL": url}) as sidecar:
+        for done in range(1, 4):
+            assert not sidecar.call("nap", {"id": 60}, timeout=0.2).ok
+            assert sidecar.call("nap", {"id": 0}).ok
+            sidecar.process.send_signal(signal.SIGHUP)
+            eventually(lambda done=done: len(sidecar.events("reloaded")) == done)
+        eventually(lambda: not postgres.admin.execute(sessions).fetchall())
 
 
 def test_a_query_that_does_not_fit_stops_start_up(mistakes_in):

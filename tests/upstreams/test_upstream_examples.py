@@ -36,10 +36,11 @@ def test_a_tool_in_go(tmp_path):
         assert error.code.name == "RESOURCE_NOT_FOUND"
 
 
+@pytest.mark.timeout(600)
 def test_a_tool_in_node():
     folder = EXAMPLES / "node-tool"
-    if not (folder / "node_modules").exists():
-        pytest.skip("run `npm ci --prefix examples/node-tool`")
+    if not (folder / "node_modules/.package-lock.json").exists():
+        subprocess.run([program("npm"), "ci", "--no-audit", "--no-fund"], cwd=folder, check=True)
     with (
         first_line_of(program("node"), folder / "server.mjs", "127.0.0.1:0") as address,
         Sidecar(folder / "tools", env={"TEXT_ADDRESS": address}) as sidecar,

@@ -1,5 +1,6 @@
 """Lays an operation's parameters and body out as the arguments of a tool."""
 
+import contextlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from toolcar.contracts.openapi.bodies import read_body
 from toolcar.contracts.openapi.operations import Operation
 from toolcar.contracts.openapi.plans import PLACEHOLDER, Parameter, RequestPlan, Style, is_json
 from toolcar.contracts.openapi.schemas import RequestRewriter
-from toolcar.contracts.openapi.spec import Node, Spec, Unsupported
+from toolcar.contracts.openapi.spec import MALFORMED, Node, Spec, Unsupported
 from toolcar.core.schema import FROM_CONTEXT, Schema
 
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -21,6 +22,8 @@ _STYLES = {
     "header": ("simple",),
     "cookie": ("form",),
 }
+# Here the members of an object become keys, beside the names of other parameters.
+_KEYED = ("query", "cookie")
 # These say who sends a request, where it goes and how it is framed, which no model decides.
 _OWN_HEADERS = {
     *("accept", "accept-encoding", "authorization", "proxy-authorization", "cookie", "host"),
@@ -44,12 +47,13 @@ class Supplied:
 
 def api_keys(spec: Spec) -> set[tuple[str, str]]:
     """The parameters that the spec's security schemes name."""
-    schemes = ((spec.root.get("components") or {}).get("securitySchemes") or {}).values()
-    return {
-        (str(scheme.get("in")), str(scheme.get("name")).lower())
-        for scheme in schemes
-        if isinstance(scheme, dict) and scheme.get("type") == "apiKey"
-    }
+    keys = set()
+    with contextlib.suppress(*MALFORMED):
+        for entry in spec.root["components"]["securitySchemes"].values():
+            with contextlib.suppress(Unsupported, *MALFORMED):
+                if (scheme := spec.resolve(entry))["type"] == "apiKey":
+                    keys.add((scheme["in"], scheme["name"].lower()))
+    return keys
 
 
 def read_inputs(
@@ -88,8 +92,8 @@ def read_inputs(
     schema = {"type": "object", "properties": properties, "additionalProperties": False}
     if required := [name for name in dict.fromkeys(required) if name in properties]:
         schema["required"] = required
-    reserved = {name for location, name in supplied.parameters if location == "query"}
-    reserved |= {each.name.lower() for each in parameters if each.location == "query"}
+    reserved = {name for location, name in supplied.parameters if location in _KEYED}
+    reserved |= {each.name.lower() for each in parameters if each.location in _KEYED}
     reserved |= {name.lower() for name in (*supplied.fixed, *supplied.from_context)}
     plan = RequestPlan(
         operation.method, operation.path, tuple(parameters), body, fixed, frozenset(reserved)

@@ -47,6 +47,8 @@ def list_operations(spec: Spec) -> tuple[list[Operation], dict[str, str]]:
     found, unreadable = [], {}
     for path, entry in spec.root["paths"].items():
         try:
+            if not path.startswith(("/", "x-")):
+                raise Unsupported("a path must start with /")
             item = spec.resolve(entry or {}) if path.startswith("/") else {}
             for method in filter(item.__contains__, _METHODS):
                 node = spec.resolve(item[method])

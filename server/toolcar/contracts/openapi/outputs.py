@@ -1,7 +1,7 @@
 """Finds what an operation answers with, and so what may reach the model."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from toolcar.contracts.openapi.operations import Operation
 from toolcar.contracts.openapi.plans import ReplyPlan, bare_type, is_json
@@ -10,6 +10,10 @@ from toolcar.contracts.openapi.spec import Node, Spec, Unsupported
 from toolcar.core.schema import Schema
 from toolcar.shaping.allowlist import fields_schema
 
+# A media type, and its schema if it has one.
+Offer = tuple[str, Any]
+
+_ANYTHING = "*/*"
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 # In some specs every response leads to most of the others. Such a schema is of no use to a
 # reader, and compiling it for each operation would take minutes.
@@ -23,11 +27,33 @@ class UnknownField(Exception):
         self.name, self.known = name, known
 
 
+class Outputs(NamedTuple):
+    # It promises only what is checked.
+    schema: Schema
+    reply: ReplyPlan
+    # For statuses that differ, so that what one declares lets nothing through in another.
+    by_status: dict[int, ReplyPlan]
+
+
 def read_outputs(
     operation: Operation, rewriter: ResponseRewriter, output_fields: Sequence[str] | None
+) -> Outputs:
+    successes = _successes(operation, rewriter.spec)
+    offers = [offer for each in successes.values() for offer in each]
+    schema, reply = _read_offers(offers, rewriter, output_fields)
+    if offers and reply.accept == _ANYTHING and operation.method == "GET":
+        raise Unsupported(f"it answers only with: {', '.join(dict(offers))}")
+    by_status = {
+        int(status): _read_offers([o for o in own if is_json(o[0])], rewriter, None)[1]
+        for status, own in successes.items()
+        if status.isdecimal() and own != offers and output_fields is None and reply.allowlist
+    }
+    return Outputs(schema, reply, by_status)
+
+
+def _read_offers(
+    offers: list[Offer], rewriter: ResponseRewriter, output_fields: Sequence[str] | None
 ) -> tuple[Schema, ReplyPlan]:
-    """The tool's output schema, which promises only what is checked, and how to read a reply."""
-    offers = list(_offers(operation, rewriter.spec))
     json_types = [media_type for media_type, _ in offers if is_json(media_type)]
     schemas = [
         schema for media_type, schema in offers if is_json(media_type) and schema is not None
@@ -54,10 +80,8 @@ def read_outputs(
     if texts and not json_types:
         schema = {"type": ["string", "object"], "properties": _STATUS}
         return schema, ReplyPlan(", ".join(texts), None, (), frozenset(texts))
-    if offers and not json_types and operation.method == "GET":
-        raise Unsupported(f"it answers only with: {', '.join(dict(offers))}")
     schema = {"type": "object", "properties": _STATUS | {"note": {"type": "string"}}}
-    return schema, ReplyPlan(accept if json_types else "*/*", None, (), frozenset())
+    return schema, ReplyPlan(accept if json_types else _ANYTHING, None, (), frozenset())
 
 
 def _exported(
@@ -77,12 +101,13 @@ def _exported(
     return shown, ReplyPlan(accept, allowlist, kinds, frozenset(bare))
 
 
-def _offers(operation: Operation, spec: Spec) -> Iterator[tuple[str, Any]]:
-    responses = operation.node.get("responses") or {}
+def _successes(operation: Operation, spec: Spec) -> dict[str, list[Offer]]:
+    responses, found = operation.node.get("responses") or {}, {}
     # Beside a success, `default` describes the errors.
     for status in [s for s in responses if s.startswith("2")] or responses.keys() & {"default"}:
         content = spec.resolve(responses[status] or {}).get("content") or {}
-        yield from ((name, (media or {}).get("schema")) for name, media in content.items())
+        found[status] = [(name, (media or {}).get("schema")) for name, media in content.items()]
+    return found
 
 
 def _types(part: Node) -> set[str]:

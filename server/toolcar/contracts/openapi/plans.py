@@ -40,7 +40,7 @@ class RequestPlan(NamedTuple):
     body: Body | None
     # Arguments that the configuration gives.
     fixed: Mapping[str, Any]
-    # Keys that the members of an object may not take in the query, in lower case.
+    # Keys that the members of an object may not take in the query or a cookie, in lower case.
     reserved: frozenset[str]
 
 

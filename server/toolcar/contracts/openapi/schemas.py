@@ -18,7 +18,6 @@ _COPIED = {
     *("minItems", "maxItems", "uniqueItems", "minContains", "maxContains", "contentEncoding"),
     *("minProperties", "maxProperties", "dependentRequired"),
 }
-_NULL = {"nullable": True}
 # A scalar's place. Should an object come all the same, nothing in it passes.
 _LEAF = {"additionalProperties": False}
 _SIGNS_OF_A_SCALAR = {"enum", "const", "format", "pattern", "maxLength", "minimum", "maximum"}
@@ -107,9 +106,14 @@ class RequestRewriter(Rewriter):
         if not isinstance(result.get("description", ""), str):
             del result["description"]
         if isinstance(node.get("required"), list):
+            result["required"] = list(dict.fromkeys(node["required"]))
+        # One part may require what another part marks as read-only.
+        if requiring := [part for part in (result, *result.get("allOf", ())) if _requires(part)]:
             left_out = self._left_out(node)
-            if required := [name for name in node["required"] if name not in left_out]:
-                result["required"] = list(dict.fromkeys(required))
+            for part in requiring:
+                part["required"] = [name for name in part["required"] if name not in left_out]
+                if not part["required"]:
+                    del part["required"]
         if "discriminator" in node and "oneOf" in result and "anyOf" not in result:
             # The discriminator picks the branch, so a value may well fit several.
             result["anyOf"] = result.pop("oneOf")
@@ -129,7 +133,7 @@ class ResponseRewriter(Rewriter):
         for key in filter(result.__contains__, ("anyOf", "oneOf")):
             # A branch that is only `nullable` stands for null, not for anything at all.
             pairs = zip(result.pop(key), node[key], strict=True)
-            parts.append({"anyOf": [_LEAF if old == _NULL else new for new, old in pairs]})
+            parts.append({"anyOf": [_LEAF if _is_only_null(old) else new for new, old in pairs]})
         parts += [result.pop(key) for key in ("then", "else") if key in result]
         parts += result.pop("dependentSchemas", {}).values()
         if result.get("additionalProperties") is False:
@@ -146,14 +150,23 @@ class ResponseRewriter(Rewriter):
 
 
 def types_of(node: Node) -> set[str]:
-    declared = node.get("type") or []
-    return {declared} if isinstance(declared, str) else set(declared)
+    declared = node.get("type", [])
+    # In YAML, `null` without its quotes is not the name but the value.
+    return {name or "null" for name in (declared if isinstance(declared, list) else [declared])}
+
+
+def _requires(schema: Any) -> bool:
+    return isinstance(schema, dict) and "required" in schema
 
 
 def _is_scalar(node: Node) -> bool:
     if types := types_of(node):
         return not types & {"object", "array"}
     return bool(_SIGNS_OF_A_SCALAR & node.keys())
+
+
+def _is_only_null(node: Any) -> bool:
+    return isinstance(node, dict) and node.keys() - {"title", "description"} == {"nullable"}
 
 
 def _or_null(schema: Schema) -> Schema:

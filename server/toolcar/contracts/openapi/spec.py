@@ -12,6 +12,9 @@ from toolcar.core.failure import SetupError
 
 Node = dict[str, Any]
 
+# What a part of a spec raises when it is not what OpenAPI says it must be.
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+
 
 class Unsupported(Exception):
     """Why one operation cannot be a tool. The others are not affected."""
@@ -43,7 +46,7 @@ class Spec:
 
     def target(self, reference: str) -> Any:
         file, _, pointer = reference.partition("#")
-        if urlsplit(file).scheme or file.startswith("//"):
+        if _is_url(file):
             raise Unsupported(f"the reference {reference} is a URL, and none is fetched")
         try:
             node = self._file(unquote(file))
@@ -73,9 +76,13 @@ def _rebase(document: Any, name: str) -> None:
             pending += node.values() if isinstance(node, dict) else node
             if isinstance(node, dict) and isinstance(node.get("$ref"), str):
                 file, _, pointer = node["$ref"].partition("#")
-                if not urlsplit(file).scheme:
+                if not _is_url(file):
                     path = posixpath.join(posixpath.dirname(name), file) if file else name
                     node["$ref"] = f"{posixpath.normpath(path)}#{pointer}"
+
+
+def _is_url(file: str) -> bool:
+    return bool(urlsplit(file).scheme) or file.startswith("//")
 
 
 def _parse(path: str, content: bytes) -> Any:

@@ -25,6 +25,8 @@ from toolcar.shaping import BadResult
 
 # Shorter than the five seconds after which Node, Uvicorn and Apache close an idle connection.
 _IDLE_SECONDS = 4.0
+# A security policy or a cookie may be longer than the 8 KB that aiohttp allows.
+_MAX_HEADER_BYTES = 64 * 1024
 
 # Each request has a task of its own.
 _call: ContextVar[Call] = ContextVar("call")
@@ -74,6 +76,7 @@ class Api:
             middlewares=[_once],
             proxy=_proxy_for(base_url),
             headers={"User-Agent": "toolcar"},
+            max_field_size=_MAX_HEADER_BYTES,
         )
 
     async def send(self, call: Call, method: str, accept: str, request: Request) -> Reply:

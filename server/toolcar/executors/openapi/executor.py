@@ -1,6 +1,7 @@
 """Sends one call to an operation."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from toolcar.contracts.openapi.plans import RequestPlan
@@ -17,6 +18,7 @@ class OpenApiExecutor:
     plan: RequestPlan
     accept: str
     reader: ReplyReader
+    readers_by_status: Mapping[int, ReplyReader]
     offload: Offload
 
     async def __call__(self, call: Call) -> bytes:
@@ -27,4 +29,5 @@ class OpenApiExecutor:
         )
         sending = asyncio.create_task(self.api.send(call, self.plan.method, self.accept, request))
         reply = await wait_for_upstream(call, sending)
-        return await convert(self.offload, call, len(reply.body), self.reader.read, reply)
+        reader = self.readers_by_status.get(reply.status, self.reader)
+        return await convert(self.offload, call, len(reply.body), reader.read, reply)

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import os
 from collections.abc import Iterator, Set
+from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
@@ -57,16 +58,22 @@ def write_request(plan: RequestPlan, arguments_json: bytes) -> Request:
 
 
 def _fill(segment: str, values: dict[str, tuple[str, str]]) -> str:
-    pieces = PLACEHOLDER.split(segment)
-    names = pieces[1::2]
-    pieces[::2] = [quote(literal, safe=_SAFE_IN_PATH) for literal in pieces[::2]]
-    pieces[1::2] = [values[name][1] for name in names]
-    filled = "".join(pieces)
+    pattern, names = _read_template(segment)
+    if not names:
+        return pattern
+    filled = pattern.format(*[values[name][1] for name in names])
     for argument, text in map(values.__getitem__, names):
         # No escape helps: servers read these as another path, even when written as %2E.
         if not text or filled in (".", ".."):
             raise _refusal(argument, 'must not be empty, "." or ".."')
     return filled
+
+
+@cache
+def _read_template(segment: str) -> tuple[str, list[str]]:
+    """The escaped text with `{}` for each placeholder, and their names."""
+    pieces = PLACEHOLDER.split(segment)
+    return "{}".join(quote(literal, safe=_SAFE_IN_PATH) for literal in pieces[::2]), pieces[1::2]
 
 
 def _pairs(name: str, value: Any, style: Style, reserved: Set[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Writes one value in one of OpenAPI's styles, so that it stays that one value."""
 
+import json
 from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote
@@ -43,7 +44,7 @@ def in_path(name: str, value: Any, style: Style) -> str:
 
 def in_header(value: Any, style: Style) -> str:
     if style.name == "json":
-        return jiter.to_json(value).decode()
+        return json.dumps(value, separators=(",", ":"))  # which escapes all but ASCII
     text = _joined(value, style.explode, text_of, ",")
     if not text.isprintable():
         raise Unwritable("must not hold a line break or another control character")

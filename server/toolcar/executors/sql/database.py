@@ -78,13 +78,21 @@ class Database:
         try:
             transaction.driver = connection.connection.driver_connection
             transaction.go_on()
+            self.dialect.limit_waiting(transaction.driver, transaction.call.remaining)
             self.dialect.begin(transaction.driver, read_only=read_only)
             transaction.go_on()
             result = work(connection)
             if not read_only:
+                self.dialect.limit_waiting(transaction.driver, transaction.call.remaining)
                 transaction.go_on()
                 transaction.committing = True
-                connection.commit()
+                try:
+                    connection.commit()
+                except exc.SQLAlchemyError:
+                    # SQLAlchemy takes it for ended, but SQLite keeps it open for the next call.
+                    with contextlib.suppress(Exception):
+                        transaction.driver.rollback()
+                    raise
             return result
         finally:
             with transaction.driver_lock:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
 
 import jiter
-from sqlalchemy import URL, Engine, create_engine, event, exc
+from sqlalchemy import URL, CursorResult, Engine, create_engine, event, exc
 
 from toolcar.core.codes import ErrorCode
 from toolcar.shaping.json_text import plain
@@ -21,6 +21,12 @@ class Dialect(Protocol):
 
     def begin(self, driver: Any, *, read_only: bool) -> None:
         """Make the next statement on the driver's own connection part of a transaction."""
+
+    def limit_waiting(self, driver: Any, seconds: float) -> None:
+        """Bound the waits that `interrupt` cannot end."""
+
+    def rows_changed(self, result: CursorResult[Any]) -> int:
+        """By a statement that gives no rows."""
 
     def interrupt(self, driver: Any) -> None:
         """From another thread, stop the statement that is running. It may block."""
@@ -37,8 +43,7 @@ class Sqlite:
     list_idiom = "IN (SELECT value FROM json_each(:{}))"
 
     def engine(self, url: URL, **options: Any) -> Engine:
-        # No interrupt ends the wait for a lock, so a thread may be held for this long.
-        engine = create_engine(url, connect_args={"timeout": 5.0}, **options)
+        engine = create_engine(url, **options)
         event.listen(engine, "connect", lambda driver, _: driver.execute("PRAGMA foreign_keys=1"))
         return engine
 
@@ -48,6 +53,14 @@ class Sqlite:
             # The driver would begin one only for a statement that starts with a writing verb.
             driver.execute("BEGIN IMMEDIATE")
 
+    def limit_waiting(self, driver: sqlite3.Connection, seconds: float) -> None:
+        # In tenths of a second, so that the statement is often one that is prepared already.
+        driver.execute(f"PRAGMA busy_timeout={int(seconds * 10) * 100}")
+
+    def rows_changed(self, result: CursorResult[Any]) -> int:
+        # The driver does not count for a statement that starts with WITH.
+        return int(result.connection.exec_driver_sql("SELECT changes()").scalar_one())
+
     def interrupt(self, driver: sqlite3.Connection) -> None:
         driver.interrupt()
 
@@ -56,7 +69,7 @@ class Sqlite:
             return value.astimezone(UTC).replace(tzinfo=None).isoformat(" ")
         if isinstance(value, timedelta):
             return value.total_seconds()
-        return _as_json(value) if isinstance(value, dict | list) else value
+        return as_json(value) if isinstance(value, dict | list) else value
 
     def explain(self, error: Any) -> tuple[ErrorCode, str, str]:
         name = getattr(error, "sqlite_errorname", type(error).__name__)
@@ -97,12 +110,18 @@ class Postgres:
         # None keeps the role's own default, which False would override.
         driver.read_only = read_only or None
 
+    def limit_waiting(self, driver: Any, seconds: float) -> None:
+        pass
+
+    def rows_changed(self, result: CursorResult[Any]) -> int:
+        return max(result.rowcount, 0)
+
     def interrupt(self, driver: Any) -> None:
         driver.cancel_safe(timeout=2)
 
     def bind(self, value: Any) -> Any:
         holds_records = isinstance(value, list) and any(isinstance(v, dict | list) for v in value)
-        return _as_json(value) if isinstance(value, dict) or holds_records else value
+        return as_json(value) if isinstance(value, dict) or holds_records else value
 
     def explain(self, error: Any) -> tuple[ErrorCode, str, str]:
         kind = type(error).__name__
@@ -111,7 +130,8 @@ class Postgres:
             return ErrorCode.INVALID_ARGUMENTS, kind, ""
         if state.startswith("23") or state == "P0001":  # a constraint, or RAISE EXCEPTION
             return ErrorCode.REJECTED, kind, error.diag.message_primary
-        if state.startswith(("08", "53", "57P")) or kind == "OperationalError":
+        # No connection, a deadlock, no resources, a lock or a shutdown: each may pass.
+        if state.startswith(("08", "40", "53", "55P03", "57P")) or kind == "OperationalError":
             return ErrorCode.UPSTREAM_UNAVAILABLE, kind, ""
         return ErrorCode.EXECUTION_FAILED, kind, ""
 
@@ -131,5 +151,5 @@ def _refuse_if_closed(driver: Any, *_: Any) -> None:
         raise exc.DisconnectionError
 
 
-def _as_json(value: Any) -> str:
+def as_json(value: Any) -> str:
     return jiter.to_json(plain(value)).decode()

@@ -16,12 +16,14 @@ from toolcar.executors.sql.database import Database, Transaction
 from toolcar.executors.sql.rows import RowShaper
 from toolcar.executors.sql.statements import Statement
 from toolcar.shaping import BadResult, dump
-from toolcar.worker.bindings.natives import native_converter
+from toolcar.shaping.natives import native_converter
 
+_HOW_TO_SEE_MORE = "`toolcar call --dir` shows the database's own message"
 _HINTS = {
     "IndeterminateDatatype": "give the parameter a type, as in CAST(:name AS text)",
     "AmbiguousParameter": "give the parameter a type, as in CAST(:name AS text)",
     "ReadOnlySqlTransaction": "a tool that is marked NO_SIDE_EFFECTS cannot write",
+    "SQLITE_NOTADB": "the upstream's `url` names a file that is not an SQLite database",
     "SQLITE_READONLY": "a tool that is marked NO_SIDE_EFFECTS cannot write",
 }
 
@@ -39,7 +41,7 @@ class SqlExecutor:
 
     async def __call__(self, call: Call) -> bytes:
         transaction = Transaction(call)
-        work = partial(self._execute, call.valid_arguments or b"{}")
+        work = partial(self._execute, call)
         running = self._database.start(transaction, work, read_only=call.tool.side_effect_free)
         try:
             return await call.wait(running)
@@ -54,11 +56,11 @@ class SqlExecutor:
             raise unreachable(hint="no connection to the upstream within the deadline")
         raise call.interruption()
 
-    def _execute(self, arguments: bytes, connection: Connection) -> bytes:
+    def _execute(self, call: Call, connection: Connection) -> bytes:
         """In the transaction's thread. A result that breaks its contract is rolled back."""
-        statement, bind = self._statement, self._database.dialect.bind
-        values = self._natives(jiter.from_json(arguments))
-        bound = {name: bind(values[name]) for name in statement.parameters}
+        statement, dialect, contract = self._statement, self._database.dialect, self._rows.contract
+        values = self._natives(jiter.from_json(call.valid_arguments or b"{}"))
+        bound = {name: dialect.bind(values[name]) for name in statement.parameters}
         with contextlib.closing(connection.exec_driver_sql(statement.text, bound)) as result:
             if result.returns_rows:
                 columns = [column[0] for column in result.cursor.description]
@@ -68,10 +70,15 @@ class SqlExecutor:
                     affected += sum(1 for _ in result)
                 value = self._rows.of_rows(columns, rows, affected)
             else:
-                value = self._rows.of_count(result.rowcount, seeks_rows=statement.seeks_rows)
+                affected = dialect.rows_changed(result) if statement.changes_rows else 0
+                value = self._rows.of_count(affected, seeks_rows=statement.seeks_rows)
         text = dump(value, self._max_bytes)
-        if self._rows.contract.checks_results and not self._rows.contract.costly:
-            self._rows.contract.check_result(text)
+        if not call.tool.side_effect_free:
+            # The pipeline does both as well, but only after the commit.
+            if contract.checks_results and not contract.costly:
+                contract.check_result(text)
+            if call.typed:
+                contract.encode_result(text)
         return text
 
     def _failure(self, error: BaseException, transaction: Transaction) -> BaseException:
@@ -87,8 +94,8 @@ class SqlExecutor:
         failure.log = {"upstream_status": name}
         if code is ErrorCode.EXECUTION_FAILED and redaction.show_values:
             failure.log |= redaction.describe(error)
-        if name in _HINTS:
-            failure.log["hint"] = _HINTS[name]
+        if name in _HINTS or code is ErrorCode.EXECUTION_FAILED:
+            failure.log["hint"] = _HINTS.get(name, _HOW_TO_SEE_MORE)
         if text in self._reasons:
             failure.reason, failure.message = text, self._reasons[text] or failure.message
         return failure

@@ -1,7 +1,7 @@
 """Fills a tool's output message from the rows of its query."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jiter
@@ -10,6 +10,7 @@ from toolcar.contracts.proto.contract import ProtoContract
 from toolcar.core.codes import FINISHED, ErrorCode
 from toolcar.core.failure import Failure, SetupError
 from toolcar.core.schema import MAP_KEY, PROTO_NUMBER, PROTO_TYPE, Schema, resolve
+from toolcar.executors.sql.dialects import as_json
 from toolcar.executors.sql.statements import COUNT_COLUMN
 from toolcar.shaping import BadResult, message_shaper
 
@@ -57,6 +58,8 @@ class RowShaper:
             raise SetupError(f"`{TRUNCATED}` in {contract.response.name} must be a bool")
         needs_flag = self._list and not self._says_truncated
         self.contract = RowsContract(contract) if needs_flag else contract
+        supplied = {self._list, TRUNCATED, ROWS_AFFECTED}
+        self._needs_a_row = not supplied.issuperset(schema.get("required", ()))
         self._shape = message_shaper(self.contract.output_schema)
 
     def of_rows(self, columns: Sequence[str], rows: Sequence[Row], affected: int) -> Any:
@@ -64,15 +67,19 @@ class RowShaper:
         counts = {ROWS_AFFECTED: affected}
         if self._list is None or self._is_one_row(self._list, columns, rows):
             if not rows:
-                raise Failure(ErrorCode.RESOURCE_NOT_FOUND, execution=FINISHED)
+                raise _not_found()
             if len(rows) > 1:
                 raise BadResult("is several rows; add LIMIT 1, or a repeated field for them")
             return self._shape(counts | self._records(self._fields, columns, rows)[0])
 
+        if self._needs_a_row and not rows:
+            raise _not_found()  # A field beside the list has no value, and none is invented.
         kept, item = rows[: self.max_rows], resolve(self._fields[self._list]["items"], self._root)
         items: list[Any]
         if "properties" in item:
             items = self._records(item["properties"], columns, kept)
+            if items and not items[0]:
+                raise BadResult("has no field that a column names; rename them with AS", self._list)
         elif item.get(PROTO_TYPE) == "Struct":
             items = self._records({n: {} for n in columns if n != COUNT_COLUMN}, columns, kept)
         elif len(set(columns) - {COUNT_COLUMN}) == 1:
@@ -88,8 +95,8 @@ class RowShaper:
     def of_count(self, affected: int, *, seeks_rows: bool) -> Any:
         """The result of a statement that gives no rows."""
         if seeks_rows and not affected and not self.counts_rows:
-            raise Failure(ErrorCode.RESOURCE_NOT_FOUND, execution=FINISHED)
-        return self._shape({ROWS_AFFECTED: max(affected, 0)})
+            raise _not_found()
+        return self._shape({ROWS_AFFECTED: affected})
 
     def _find_list(self) -> str | None:
         lists = {
@@ -118,14 +125,25 @@ class RowShaper:
                 raise BadResult("is the name of two columns; rename one with AS", name)
         records = [{name: row[place] for name, place in places.items()} for row in rows]
         for name in places:
-            if self._is_nested(fields[name]):
+            if convert := self._conversion(fields[name]):
                 for record in records:
-                    record[name] = _parsed(record[name])
+                    record[name] = convert(record[name])
         return records
 
-    def _is_nested(self, field: Schema) -> bool:
+    def _conversion(self, field: Schema) -> Callable[[Any], Any] | None:
         node = resolve(field, self._root)
-        return MAP_KEY in node or node.get("type") in ("object", "array")
+        if MAP_KEY in node or node.get("type") in ("object", "array"):
+            return _parsed
+        return _written if node.get(PROTO_TYPE) == "string" else None
+
+
+def _not_found() -> Failure:
+    return Failure(ErrorCode.RESOURCE_NOT_FOUND, execution=FINISHED)
+
+
+def _written(value: Any) -> Any:
+    """SQLite keeps a decimal as a float, and PostgreSQL's driver parses a JSON column."""
+    return as_json(value) if isinstance(value, float | dict | list) else value
 
 
 def _parsed(value: Any) -> Any:

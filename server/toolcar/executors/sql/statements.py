@@ -24,6 +24,7 @@ _TOKENS = {
     ),
 }
 _QUERY_VERBS = {"SELECT", "WITH", "VALUES", "TABLE", "("}
+_CHANGING_VERBS = {"INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE"}
 _WRITING_WORDS = {"INSERT", "UPDATE", "DELETE", "MERGE", "INTO"}
 _SESSION_VERBS = {"BEGIN", "START", "COMMIT", "END", "ROLLBACK", "SET", "ATTACH", "DETACH"}
 
@@ -33,8 +34,17 @@ class Statement(NamedTuple):
     parameters: tuple[str, ...]
     # The parameters that are written as the whole of a list, as in `IN (:ids)`.
     listed: frozenset[str]
-    # It is an UPDATE or a DELETE, which may find no row.
-    seeks_rows: bool
+    # Such as "UPDATE", also where a WITH clause comes first.
+    verb: str
+
+    @property
+    def changes_rows(self) -> bool:
+        return self.verb in _CHANGING_VERBS
+
+    @property
+    def seeks_rows(self) -> bool:
+        """Whether it may find no row to change."""
+        return self.verb in ("UPDATE", "DELETE")
 
 
 def read_statement(query: str, dialect: str, max_rows: int, *, read_only: bool) -> Statement:
@@ -65,7 +75,16 @@ def read_statement(query: str, dialect: str, max_rows: int, *, read_only: bool) 
             count = "" if read_only else f", count(*) OVER () AS {COUNT_COLUMN}"
             text = f"SELECT *{count} FROM ({text}) AS query LIMIT {max_rows + 1}"
     parameters = tuple(dict.fromkeys(token["name"] for token in named.values()))
-    return Statement(text, parameters, frozenset(listed), words[0] in ("UPDATE", "DELETE"))
+    return Statement(text, parameters, frozenset(listed), _verb(words))
+
+
+def _verb(words: list[str]) -> str:
+    depth = 0
+    for word in words if words[0] == "WITH" else ():
+        depth += (word == "(") - (word == ")")
+        if depth == 0 and (word == "SELECT" or word in _CHANGING_VERBS):
+            return word
+    return words[0]
 
 
 def _for_psycopg(text: str, parameters: list[re.Match[str]]) -> str:

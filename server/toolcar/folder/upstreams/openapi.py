@@ -4,9 +4,7 @@ import asyncio
 import base64
 import re
 import ssl
-from collections.abc import Iterator
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from msgspec import Struct
 from yarl import URL
@@ -15,24 +13,23 @@ from toolcar.contracts.json_schema import JsonSchemaContract
 from toolcar.contracts.openapi.inputs import HEADER_NAME, Supplied, api_keys, read_inputs
 from toolcar.contracts.openapi.operations import Operation, list_operations
 from toolcar.contracts.openapi.outputs import UnknownField, read_outputs
+from toolcar.contracts.openapi.plans import PLACEHOLDER, ReplyPlan
 from toolcar.contracts.openapi.schemas import RequestRewriter, ResponseRewriter
-from toolcar.contracts.openapi.spec import Spec, Unsupported
+from toolcar.contracts.openapi.spec import MALFORMED, Spec, Unsupported
+from toolcar.contracts.openapi.subtypes import spell_out_subtypes
 from toolcar.core import log
 from toolcar.core.failure import SetupError
 from toolcar.core.tool import Tool
 from toolcar.executors.openapi.api import Api
+from toolcar.executors.openapi.credentials import credentials_in, written_forms
 from toolcar.executors.openapi.executor import OpenApiExecutor
 from toolcar.executors.openapi.replies import ReplyReader
+from toolcar.executors.openapi.styles import escape
 from toolcar.folder.config import did_you_mean
 from toolcar.folder.upstreams.upstream import Upstream
 from toolcar.shaping.allowlist import fields_schema
 
 _MAX_CONCURRENCY = 128
-_CREDENTIAL_NAME = re.compile(r"auth|key|token|secret|password|signature|cookie", re.IGNORECASE)
-# A shorter one could be in a result by chance.
-_SHORTEST_SECRET = 8
-# What a part of a spec raises when it is not what OpenAPI says it must be.
-_MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 class BasicAuth(Struct, forbid_unknown_fields=True):
@@ -46,7 +43,7 @@ class Settings(Struct, forbid_unknown_fields=True):
     operations: list[str] | None = None
     prefix: str = ""
     headers: dict[str, str] = {}
-    query: dict[str, str] = {}
+    query: dict[str, str | int | bool] = {}
     basic_auth: BasicAuth | None = None
     ca_file: str = ""
     arguments: dict[str, Any] = {}
@@ -55,9 +52,9 @@ class Settings(Struct, forbid_unknown_fields=True):
 
 async def load(upstream: Upstream) -> list[Tool]:
     settings = upstream.settings(Settings)
-    query = [
-        f"{quote(key, safe='')}={quote(text, safe='')}" for key, text in settings.query.items()
-    ]
+    if not re.fullmatch(r"[\w.-]*", settings.prefix):
+        raise SetupError(f'{upstream.place("prefix")}: write a plain word, such as "shop_".')
+    query = [f"{escape(key)}={escape(value)}" for key, value in settings.query.items()]
     api = Api(
         _base_url(upstream, settings),
         _headers(upstream, settings),
@@ -75,6 +72,7 @@ class _Maker:
             raise SetupError(f"{upstream.place('spec')}: `spec` is a file. Download it first.")
         self._upstream, self._settings, self._api = upstream, settings, api
         self._spec = Spec(settings.spec, lambda path: upstream.read_file(path, "spec"))
+        spell_out_subtypes(self._spec)
         self._requests, self._responses = RequestRewriter(self._spec), ResponseRewriter(self._spec)
         keys = api_keys(self._spec)
         self._secrets = _secrets(settings, {name for _, name in keys})
@@ -135,7 +133,7 @@ class _Maker:
             raise SetupError(f"{place}: {error}") from None
         try:
             input_schema, request = read_inputs(operation, self._requests, self._supplied)
-            output_schema, reply = read_outputs(operation, self._responses, fields)
+            output_schema, reply, by_status = read_outputs(operation, self._responses, fields)
             contract = JsonSchemaContract(input_schema, output_schema)
         except UnknownField as error:
             raise SetupError(
@@ -144,14 +142,19 @@ class _Maker:
             ) from None
         except SetupError as error:
             raise Unsupported(str(error)) from None
-        except _MALFORMED as error:
+        except MALFORMED as error:
             raise Unsupported(f"its part of the spec is malformed: {error!r}") from None
         if reply.allowlist is None and not reply.text_types and operation.method == "GET":
             hint = f"set `output_fields` in [tools.{declaration.settings.name}]"
             log.warning("the spec declares no response", operation=operation.route, hint=hint)
-        reader = ReplyReader(reply, self._secrets, upstream.limits.max_result_bytes)
-        executor = OpenApiExecutor(self._api, request, reply.accept, reader, upstream.offload)
+        readers = {status: self._reader(plan) for status, plan in by_status.items()}
+        executor = OpenApiExecutor(
+            self._api, request, reply.accept, self._reader(reply), readers, upstream.offload
+        )
         return declaration.tool(contract, executor, operation.description)
+
+    def _reader(self, plan: ReplyPlan) -> ReplyReader:
+        return ReplyReader(plan, self._secrets, self._upstream.limits.max_result_bytes)
 
 
 def _base_url(upstream: Upstream, settings: Settings) -> URL:
@@ -163,6 +166,8 @@ def _base_url(upstream: Upstream, settings: Settings) -> URL:
         problem = "write a URL such as https://api.example.com/v1, without a query"
     elif url.user or url.password:
         problem = "move the user and password to `basic_auth`"
+    elif PLACEHOLDER.search(settings.base_url):
+        problem = "put a value in the place of each {variable} of the spec's server"
     else:
         return url
     raise SetupError(f"{upstream.place('base_url')}: {problem}.")
@@ -193,12 +198,8 @@ def _basic_token(auth: BasicAuth) -> str:
 
 
 def _secrets(settings: Settings, key_names: set[str]) -> list[str]:
-    def found() -> Iterator[str]:
-        for name, value in [*settings.headers.items(), *settings.query.items()]:
-            if name.lower() in key_names or _CREDENTIAL_NAME.search(name):
-                yield value.rpartition(" ")[2]  # without a word such as "Bearer"
-        if auth := settings.basic_auth:
-            yield from (_basic_token(auth), auth.password or auth.username)
-
-    secrets = [secret for secret in found() if len(secret) >= _SHORTEST_SECRET]
-    return sorted({form for s in secrets for form in (s, quote(s), quote_plus(s))}, key=len)[::-1]
+    parameters = [*settings.headers.items(), *((k, str(v)) for k, v in settings.query.items())]
+    found = list(credentials_in(parameters, settings.arguments, key_names))
+    if auth := settings.basic_auth:
+        found += [_basic_token(auth), auth.password or auth.username]
+    return written_forms(found)

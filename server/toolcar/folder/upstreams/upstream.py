@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 # `${NAME}` is a variable of the environment, and `${file:PATH}` the text of a file.
 _REFERENCE = re.compile(r"\$\{(file:)?([^}]+)\}")
+_WITHOUT_BRACES = re.compile(r"(?<!\w)\$([A-Z][A-Z0-9_]{2,})\b")
 
 
 @dataclass
@@ -82,7 +83,11 @@ class Upstream:
             return {key: self._fill(item, setting) for key, item in value.items()}
         if isinstance(value, list):
             return [self._fill(item, setting) for item in value]
-        return _REFERENCE.sub(look_up, value) if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        for name in os.environ.keys() & _WITHOUT_BRACES.findall(value):
+            raise SetupError(f"{self.place(setting)}: for the variable, write ${{{name}}}")
+        return _REFERENCE.sub(look_up, value)
 
 
 def secret_variables(config: Config) -> list[str]:
