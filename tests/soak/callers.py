@@ -100,7 +100,7 @@ class Callers:
                 for first_id in range(0, 10**6, 8):
                     requests = [self._books.request("bulky") for _ in range(8)]
                     await stream.write(frame(requests, first_id))
-                    await asyncio.sleep(0.01)
+                    await asyncio.sleep(0.02)
 
     async def _ask(self, request):
         return self._books.note(request, await self._call(request, timeout=_PATIENCE_SECONDS))

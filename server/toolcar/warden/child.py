@@ -9,6 +9,9 @@ import psutil
 
 from toolcar.core.machine import Machine
 
+# Processor time is counted in hundredths of a second.
+_MORE_THAN_A_TICK = 0.015
+
 
 @dataclass(eq=False)
 class Child:
@@ -17,18 +20,19 @@ class Child:
     kill_at: float = math.inf
     cause: str = ""
     offspring_bytes: int = 0
-    # How often it had slept, and the processor time it had used, when it was last seen running.
+    # How often it had slept when it was last seen running, and its processor time since then.
     _sleeps: int = -1
     _seconds: float = 0.0
 
     def is_spinning(self) -> bool:
-        """Whether it has computed, and never slept, since this was last asked."""
+        """Whether it has computed for a while and never slept. Waiting for a core is not that."""
         with contextlib.suppress(psutil.Error):
             if self.process.status() == psutil.STATUS_RUNNING:
-                sleeps, seconds = self._sleeps, self._seconds
-                self._sleeps = self.process.num_ctx_switches().voluntary
-                self._seconds = sum(self.process.cpu_times()[:2])
-                return sleeps == self._sleeps and seconds < self._seconds
+                sleeps = self.process.num_ctx_switches().voluntary
+                seconds = sum(self.process.cpu_times()[:2])
+                if sleeps == self._sleeps:
+                    return seconds - self._seconds > _MORE_THAN_A_TICK
+                self._sleeps, self._seconds = sleeps, seconds
         return False
 
     def condemn(self, cause: str) -> None:
