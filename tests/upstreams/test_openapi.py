@@ -144,7 +144,7 @@ def test_a_file_a_hidden_parameter_and_a_text_reply(api, web):
 def test_the_schema_is_an_allowlist_and_no_more(api, web, padding):
     child = {"name": f"/next?api_key={KEY}", "pet": {"purrs": 1, "chip": 2}, "uid": {"a": 1}}
     reply = {"name": None, "password": "p", "children": [child], "other": "x" * padding}
-    web.answer = 200, json.dumps(reply).encode(), {}
+    web.answer = 200, gzip.compress(json.dumps(reply).encode()), {"Content-Encoding": "gzip"}
     shown = {"name": "/next?api_key=[credential]", "pet": {"purrs": 1}, "uid": {}}
     assert api.call("get_node", {"id": "a"}).value == {"name": None, "children": [shown]}
 

@@ -33,6 +33,7 @@ paths:
       operationId: putUser
       parameters:
         - {name: id, in: query, schema: {type: [integer, null]}}
+        - {name: v, in: query, schema: {type: string, enum: [1.0, true]}}
         - {name: prefs, in: cookie, schema: {type: object}}
         - {name: X-Data, in: header, content: {application/json: {schema: {type: object}}}}
         - {name: access_token, in: query, schema: {type: string}}
@@ -141,6 +142,12 @@ def test_a_null_branch_lets_nothing_through(ask):
         "boss": {"name": "n"},
         "aide": {"name": "n"},
     }
+
+
+def test_an_enum_without_its_quotes_and_an_unknown_charset(ask):
+    body, headers = '{"boss": {"name": "é"}}', {"Content-Type": "application/json; charset=utf8mb4"}
+    outcome = ask("put_user", {"id": "a", "v": "1.0"}, body.encode(), headers=headers)
+    assert outcome.value == json.loads(body)
 
 
 def test_an_object_cannot_set_the_session_cookie(ask):

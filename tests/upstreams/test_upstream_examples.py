@@ -1,12 +1,13 @@
 import contextlib
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 
 import pytest
 
-from harness import ROOT, Sidecar, eventually, program
+from harness import ROOT, Sidecar, eventually, program, toolcar
 from valkey import Valkey
 
 EXAMPLES = ROOT / "examples"
@@ -62,6 +63,13 @@ def test_openapi():
             "copies": [{"shelf": "A3", "on_loan": True}],
         }
         assert sidecar.call("withdraw_book").error.code.name == "TOOL_NOT_FOUND"
+
+
+def test_the_manual_s_sql_command():
+    page = (ROOT / "docs/upstreams.md").read_text()
+    done = toolcar(*shlex.split(re.findall(r"^toolcar (call .*)", page, re.M)[0]), cwd=ROOT)
+    assert "teapot" in done.stdout
+    assert "4242" not in done.stdout
 
 
 def test_sql(tmp_path):

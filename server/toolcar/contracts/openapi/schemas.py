@@ -1,5 +1,6 @@
 """Rewrites a spec's schemas as JSON Schema: exact for requests, names alone for responses."""
 
+import json
 import re
 from typing import Any
 
@@ -105,6 +106,11 @@ class RequestRewriter(Rewriter):
         result |= self._structure(node, _SINGLE + _SINGLE_ON_INPUT)
         if not isinstance(result.get("description", ""), str):
             del result["description"]
+        if types_of(node) - {"null"} == {"string"} and isinstance(node.get("enum"), list):
+            # Their author left out the quotes, as in `[1.0, true]`. No value could fit.
+            result["enum"] = [
+                json.dumps(v) if isinstance(v, int | float) else v for v in node["enum"]
+            ]
         if isinstance(node.get("required"), list):
             result["required"] = list(dict.fromkeys(node["required"]))
         # One part may require what another part marks as read-only.

@@ -1,5 +1,6 @@
 """The pooled connections to one API. Nothing is followed, repeated or remembered."""
 
+import asyncio
 import contextlib
 import ipaddress
 import ssl
@@ -110,6 +111,8 @@ class Api:
             while size <= limit and (chunk := await response.content.readany()):
                 chunks.append(chunk)
                 size += len(chunk)
+                if len(chunks) > 1:
+                    await asyncio.sleep(0)  # Unpacking what has arrived would never yield.
             if size <= limit:
                 return b"".join(chunks)
         response.close()

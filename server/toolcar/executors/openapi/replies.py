@@ -1,5 +1,6 @@
 """Turns the body of a successful reply into the tool's result. It is pure."""
 
+import contextlib
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -94,6 +95,8 @@ def _restore(plan: ReplyPlan, secrets: tuple[str, ...], max_bytes: int) -> Reply
 
 def _text(reply: Reply) -> str:
     try:
-        return reply.body.decode(reply.charset or "utf-8").removeprefix("\ufeff")
-    except (LookupError, UnicodeError):
+        with contextlib.suppress(LookupError):  # a name such as "utf8mb4"
+            return reply.body.decode(reply.charset or "utf-8").removeprefix("\ufeff")
+        return reply.body.decode("utf-8-sig")
+    except UnicodeError:
         raise BadResult("is not text in the encoding that it names, or else UTF-8") from None
