@@ -5,11 +5,14 @@ import grpc
 import pytest
 
 from harness import QUICKSTART, Sidecar, eventually, toolcar, write_folder
+from toolcar.contracts.json_schema import JsonSchemaContract
 from toolcar.core.failure import SetupError
+from toolcar.core.tool import ReadOptions
 from toolcar.recording.files import open_recording
 from toolcar.recording.format import CallRecord, encode_lines
 from toolcar.recording.headers import make_header
 from toolcar.recording.record.journal import Journal
+from toolcar.recording.record.notes import Subject, write_lines
 
 HEADER = encode_lines([make_header("live", "id", [], {})])
 
@@ -67,13 +70,33 @@ def test_a_file_cut_off_in_mid_line_opens_and_is_continued(tmp_path):
 
 def test_another_file_is_left_alone(tmp_path):
     (path := tmp_path / "notes").write_text("mine")
-    with pytest.raises(SetupError, match="not a recording"):
+    with pytest.raises(SetupError, match="not a live recording"):
         Journal(path, 10**9, keep=1)
     assert path.read_text() == "mine"
 
 
-def test_a_typed_call_outlives_a_kill_and_is_replayed_as_typed(tmp_path, calls_in):
+def test_a_file_that_takes_the_recordings_place_is_left_alone_too(tmp_path):
+    journal = Journal(path := tmp_path / "r", 10**9, keep=1)
+    journal.begin(HEADER)
+    path.rename(tmp_path / "moved")
+    path.write_text("mine")
+    journal.write(lines([1, 2]))
+    assert path.read_text() == "mine"
+    path.unlink()
+    journal.write(lines([3]))
+    journal.close()
+    assert read(path) == ([3], 2, 0)
 
+
+def test_a_side_process_asks_for_a_contract_only_once():
+    subject = Subject("tool", -1)
+    note = [subject, "{}", None, True, (), None, 0.0, 0.0, 0.0, b"1", None]
+    introduction = JsonSchemaContract({}, {}), ReadOptions(), b"key"
+    assert write_lines(note, 0, {}) is None
+    assert b'"OK"' in write_lines(note, 0, {-1: introduction}) == write_lines(note, 0, {})
+
+
+def test_a_typed_call_outlives_a_kill_and_is_replayed_as_typed(tmp_path, calls_in):
     live, out = tmp_path / "live", tmp_path / "out"
     with Sidecar(QUICKSTART, "--record", live) as sidecar:
         with grpc.insecure_channel(sidecar.address) as channel, pytest.raises(grpc.RpcError):

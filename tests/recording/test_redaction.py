@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from harness import PROTO_HEADER, Sidecar, eventually, write_folder
 from toolcar.contracts.json_schema import JsonSchemaContract
+from toolcar.core.schema import SAFE_TO_RECORD
 from toolcar.core.tool import ReadOptions
 from toolcar.recording.format import CallRecord
 from toolcar.recording.record.redaction.redactor import Redactor
@@ -150,3 +151,23 @@ def test_equal_values_stay_equal_under_one_key_only():
 def test_a_stand_in_that_cannot_keep_its_verdict_is_marked():
     ((stand_in, lost),) = redacted({"pattern": r"^(\w{4})-\1$"}, "abcd-abcd")
     assert lost and "abcd" not in stand_in
+
+
+@pytest.mark.parametrize(
+    ("schema", "fitting", "misplaced"),
+    [
+        ({"type": "integer"}, [7, 7.5], ["marker", {"marker": "marker"}, ["marker"]]),
+        ({"type": "array", "items": {"type": "string"}}, [["a"]], [[{"marker": 1}]]),
+        ({"anyOf": [{"type": "string"}, {"type": "null"}]}, ["a"], [{"a": "marker"}]),
+        (
+            {"properties": {"a": {}}, "additionalProperties": False},
+            [{"a": {"b": [1]}}],
+            [{"marker": "marker"}],
+        ),
+        ({"additionalProperties": {"type": "integer"}}, [{"a": 1}], [{"a": "marker"}]),
+    ],
+)
+def test_a_safe_field_keeps_only_what_belongs_there(schema, fitting, misplaced):
+    schema = schema | {SAFE_TO_RECORD: True}
+    assert redacted(schema, *fitting) == [(value, False) for value in fitting]
+    assert "marker" not in repr(redacted(schema, *misplaced))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from harness import ROOT, Sidecar, eventually, toolcar
+from harness import ROOT, Sidecar, eventually, toolcar, write_folder
 
 CASES = ROOT.parent / "shared" / "cases"
 
@@ -77,3 +77,61 @@ def test_a_call_after_a_timeout_does_not_pay_for_the_new_worker(shop, calls_in):
     ]
     codes = [call["code"] for call in calls_in(shop.replay("slow", edits=edits))]
     assert codes[:3] == ["OK", "DEADLINE_EXCEEDED", "OK"]
+
+
+HINTED = """
+import datetime, decimal, ipaddress
+from typing import Annotated
+from pydantic import UUID4, AfterValidator, AwareDatetime, Field
+from toolcar import FromContext, tool
+
+def known(text):
+    assert text.startswith("K-")
+    return text
+
+def short(text):
+    assert len(text) < 9
+    return text
+
+@tool(idempotency_level="NO_SIDE_EFFECTS", timeout=30)
+def book(
+    id: UUID4 | None = None,
+    at: AwareDatetime | None = None,
+    price: Annotated[decimal.Decimal, Field(max_digits=3, decimal_places=1)] | None = None,
+    net: ipaddress.IPv4Network | None = None,
+    note: Annotated[str, AfterValidator(short)] = "",
+    sku: Annotated[str, AfterValidator(known)] = "",
+    user: Annotated[str, AfterValidator(known), FromContext("context.user")] = "",
+) -> str:
+    return "booked"
+"""
+
+
+def test_pydantics_types_stay_valid_and_a_validators_refusal_is_marked(tmp_path, calls_in):
+    kept = [
+        {"note": "seven.."},
+        {"id": "2e12a2f724d84684b8015d7ae431aa70"},
+        {"at": "2024-01-01T10:00:00+0200"},
+        *({"price": price} for price in (12, 12.5, -0.5)),
+        *({"net": net} for net in ("10.0.0.0/8", "192.168.10.0/24")),
+    ]
+    live, before, after = (tmp_path / name for name in ("live", "before", "after"))
+    with Sidecar(write_folder(tmp_path / "a", {"a.py": HINTED}), "--record", live) as sidecar:
+        for arguments in [*kept, {"sku": "K-1"}]:
+            sidecar.call("book", arguments)
+        sidecar.call("book", {}, context={"user": "K-1"})
+        eventually(lambda: len(calls_in(live)) == len(kept) + 2, 60)
+    assert {call["code"] for call in calls_in(live)} == {"OK"}
+    done = toolcar("replay", live, tmp_path / "a", "--out", before, "--json")
+    assert json.loads(done.stdout)["verdict_lost"] == 2
+    assert [(call["code"], "verdict_lost" in call) for call in calls_in(before)] == [
+        *[("OK", False)] * len(kept),
+        ("INVALID_ARGUMENTS", True),
+        ("MISSING_CONTEXT", True),
+    ]
+    assert before.stat().st_mode & 0o077 == 0
+    # The mark must not hide a validator that has become stricter.
+    stricter = write_folder(tmp_path / "b", {"a.py": HINTED.replace("< 9", "< 5")})
+    toolcar("replay", live, stricter, "--out", after)
+    (change,) = compared(before, after)[1]["changes"]
+    assert (change["calls"], change["regression"]) == ([1], True)

@@ -84,3 +84,43 @@ def test_the_page_opens_offline_and_keeps_text_as_text(shop, tmp_path):
     for text in ("<title>toolcar report", "&lt;img/src=x&gt;", "The &lt;b&gt;query", "<rect"):
         assert text in shown.stdout
     assert not any(tag in shown.stdout for tag in ("<img", "<b>", "</script></p>", "http:"))
+
+
+RAN, HELD_BACK = {"run_us": 1}, {"not_run": "side_effects"}
+CRASHED = {**RAN, "code": "EXECUTION_FAILED", "fault": "FAULT_SYSTEM"}
+REFUSED, LOST = {"code": "INVALID_ARGUMENTS"}, {"verdict_lost": True}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "regressions"),
+    [
+        (HELD_BACK, CRASHED, 0),
+        (HELD_BACK, REFUSED, 1),
+        (RAN | LOST, CRASHED | LOST, 1),
+        (RAN | LOST, REFUSED | LOST, 0),
+        (RAN | {"tokens_after": 20}, RAN | {"tokens_after": 27}, 0),
+    ],
+)
+def test_a_regression_is_neither_missed_nor_invented(tmp_path, before, after, regressions):
+    for name, fields in ("a", before), ("b", after):
+        call = CallRecord(**{"tool": "t", "code": "OK", "at": 0, "total_us": 1} | fields)
+        (tmp_path / name).write_bytes(encode_lines([make_header("replay", "", [], {}), call]))
+    report = build_report([tmp_path / "a", tmp_path / "b"], CRITERIA)
+    assert len(report.comparison.regressions) == regressions
+
+
+def test_a_removed_tool_is_one_difference(tmp_path):
+    (after := tmp_path / "b").write_bytes(encode_lines([make_header("replay", "id", [], {})]))
+    report = build_report([written(tmp_path / "a", [], "replay"), after], CRITERIA)
+    assert [each.what for each in report.comparison.environment] == ["tools.a.b"]
+
+
+def test_the_page_overwrites_no_recording(tmp_path):
+    content = (other := written(tmp_path / "other", [])).read_bytes()
+    assert "is a recording" in toolcar("report", "--html", other, VERSION_1).stderr
+    assert other.read_bytes() == content
+
+
+def test_a_live_recording_is_not_counted_twice():
+    with pytest.raises(SetupError, match="given twice"):
+        build_report([VERSION_1, VERSION_1], CRITERIA)

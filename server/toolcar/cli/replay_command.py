@@ -1,3 +1,4 @@
+import contextlib
 import os
 from collections import Counter
 from pathlib import Path
@@ -14,7 +15,7 @@ from toolcar.app.settings import Settings
 from toolcar.core.failure import SetupError
 from toolcar.core.settings import Limits
 from toolcar.executors.python.settings import WorkerSettings
-from toolcar.recording.files import open_recording
+from toolcar.recording.files import kind_of, open_recording
 from toolcar.recording.format import CallRecord
 from toolcar.telemetry.logs import start_logging
 
@@ -22,6 +23,7 @@ _COUNTS = {
     "replayed": "replayed",
     "side_effects": "only validated, for their side effects (name a tool with --run)",
     "unread": "carried over, as their text could not be read",
+    "verdict_lost": "judged otherwise than the real call may have been (see `safe_to_record`)",
 }
 
 
@@ -70,10 +72,11 @@ def run(
         task = bar.add_task("Replaying", total=(size := file.stat().st_size))
 
         def note(record: CallRecord) -> None:
-            counts[record.not_run or "replayed"] += 1
+            counts["verdict_lost" if record.verdict_lost else record.not_run or "replayed"] += 1
             bar.update(task, completed=recording.position)
 
         try:
+            partial.touch(0o600, exist_ok=False)  # As private as the recording.
             with partial.open("wb") as lines:
                 uvloop.run(
                     replay(
@@ -84,7 +87,8 @@ def run(
         except OSError as error:
             raise SetupError(f"{out}: {error.strerror}") from None
         finally:
-            partial.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                partial.unlink()
         bar.update(task, completed=size)
     if json:
         print(jiter.to_json({kind: counts[kind] for kind in _COUNTS}).decode())
@@ -96,11 +100,7 @@ def run(
 
 def _check_target(out: Path, file: Path) -> None:
     """Only an earlier replay is overwritten: a live recording cannot be made again."""
-    if out.is_file() and not out.samefile(file):
-        if not out.stat().st_size:
-            return
-        with open_recording(out) as earlier:
-            if earlier.header.kind == "replay":
-                return
-    if out.exists():
+    if not out.exists() or (out.is_file() and not out.stat().st_size):
+        return
+    if kind_of(out) != "replay" or out.samefile(file):
         raise SetupError(f"{out} exists and is not an earlier replay. Give --out another name.")

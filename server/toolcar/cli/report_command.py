@@ -6,6 +6,7 @@ import msgspec
 from cyclopts import Parameter
 
 from toolcar.core.failure import SetupError
+from toolcar.recording.files import kind_of
 from toolcar.recording.report import page, terminal
 from toolcar.recording.report.building import Criteria, build_report
 
@@ -40,24 +41,29 @@ def run(
     max_slowdown
         A tool that is slower by more than this share, and by 20 ms, has regressed.
     max_token_growth
-        A tool whose results have grown by more than this share has regressed.
+        A tool whose results have grown by more than this share, and by 20 tokens, has regressed.
     """
     if not (0 < target <= 86_400 and max_slowdown >= 0 and max_token_growth >= 0):
         raise SetupError("--target must be from 0 to 86400, and the --max flags 0 or more.")
     criteria = Criteria(target, dict(map(_quota, quota)), max_slowdown, max_token_growth)
     report = build_report([file, *more], criteria)
     if html:
-        if html.exists() and any(map(html.samefile, [file, *more])):
-            raise SetupError(f"{html} is a recording. Give --html another name.")
-        try:
-            html.write_text(page.render(report), encoding="utf-8")
-        except OSError as error:
-            raise SetupError(f"{html}: {error.strerror}") from None
+        _write_page(html, page.render(report))
     if json:
         print(msgspec.json.encode(report).decode())
     else:
         terminal.show(report)
     return 1 if report.comparison and report.comparison.regressions else 0
+
+
+def _write_page(path: Path, text: str) -> None:
+    # As in `toolcar report --html before.jsonl after.jsonl`.
+    if kind_of(path):
+        raise SetupError(f"{path} is a recording. Give --html another name.")
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise SetupError(f"{path}: {error.strerror}") from None
 
 
 def _quota(pair: str) -> tuple[str, float]:

@@ -75,6 +75,14 @@ class Recording:
         self.tools |= header.tools
 
 
+def kind_of(path: Path) -> str | None:
+    """None if there is no recording that this toolcar can read."""
+    if path.is_file():
+        with contextlib.suppress(SetupError), open_recording(path) as recording:
+            return recording.header.kind
+    return None
+
+
 @contextlib.contextmanager
 def open_recording(path: Path) -> Iterator[Recording]:
     try:

@@ -40,6 +40,12 @@ class Ending(NamedTuple):
             call.valid_arguments is not None,
         )
 
+    @property
+    def by_own_check(self) -> bool:
+        """The tool itself refused the arguments, as with a Pydantic validator."""
+        refused = bool(self.violations) or self.code is ErrorCode.MISSING_CONTEXT
+        return self.after_reading and refused
+
     def write_to(self, record: CallRecord, vocabulary: Vocabulary | None) -> None:
         """Without a vocabulary no tool was found, and the suggestions are the catalog's."""
         record.code, record.reason = self.code.name, self.reason
@@ -70,8 +76,12 @@ def sample(result: bytes) -> Sample:
 
 
 def count_tokens(samples: list[Sample]) -> list[int]:
-    starts = [each if isinstance(each, bytes) else each[0] for each in samples]
-    counts = tokens.count_each([start.decode("utf-8", "ignore") for start in starts])
+    counts = tokens.count_each(
+        [
+            (each if isinstance(each, bytes) else each[0]).decode("utf-8", "ignore")
+            for each in samples
+        ]
+    )
     return [
         count if isinstance(each, bytes) else count * each[1] // SAMPLE_BYTES
         for count, each in zip(counts, samples, strict=True)

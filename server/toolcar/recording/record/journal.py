@@ -1,16 +1,18 @@
 """The file that a sidecar records to. Once it is open, no trouble with it raises."""
 
 import contextlib
+import errno
 import fcntl
 import os
 from pathlib import Path
 
 from toolcar.core import log
 from toolcar.core.failure import SetupError
-from toolcar.recording.files import open_recording
+from toolcar.recording.files import kind_of
 
 # Of one width, and rewritten in place: that works on a full disk too.
 _DROPPED = b'{"type":"dropped","calls":%-15d}\n'
+_OTHER_CONTENT = "It is not a live recording of this format. Record to another file."
 
 
 class Journal:
@@ -33,11 +35,6 @@ class Journal:
             raise SetupError(f"Another sidecar records to {path}. Give each a file.") from None
         except OSError as error:
             raise SetupError(f"--record {path}: {error.strerror}") from None
-        try:
-            self._check_content()
-        except SetupError:
-            os.close(self._descriptor)
-            raise
 
     def begin(self, header: bytes) -> None:
         """The calls from here on belong to this header."""
@@ -72,18 +69,14 @@ class Journal:
         descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NONBLOCK, 0o600)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._size = os.lseek(descriptor, 0, os.SEEK_END)
+            size = os.lseek(descriptor, 0, os.SEEK_END)
+            if size and kind_of(self._path) != "live":
+                raise OSError(errno.EEXIST, _OTHER_CONTENT)
         except OSError:
             os.close(descriptor)
             raise
-        self._holds_calls = self._size > 0
+        self._size, self._holds_calls = size, size > 0
         return descriptor
-
-    def _check_content(self) -> None:
-        if self._size:
-            with open_recording(self._path) as recording:
-                if recording.header.kind != "live":
-                    raise SetupError(f"{self._path} is a replay. Record to another file.")
 
     def _prepare(self) -> None:
         if self._was_taken_away():

@@ -1,13 +1,11 @@
 """What the front notes of a call, and how a side process turns such notes into lines."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, get_args
 
-from toolcar.core.codes import ErrorCode
 from toolcar.core.tool import Contract, ReadOptions, Repair
 from toolcar.recording.format import OK, CallRecord, Unread, encode_lines
 from toolcar.recording.outcomes import Ending, Sample, count_tokens
@@ -18,19 +16,17 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Subject:
-    """A tool, as far as redaction needs it. A batch carries each one once."""
+    """A tool of one load, by a number that this sidecar gives to no other."""
 
     name: str
-    contract: Contract
-    options: ReadOptions
-    key: bytes
+    number: int
 
-    @cached_property
-    def redactor(self) -> "Redactor":
-        from toolcar.recording.record.redaction.redactor import redactor_for
 
-        return redactor_for(self.contract, self.options, self.key)
-
+# What a side process needs to redact a tool's calls: its contract and options, and the key.
+Introduction = tuple[Contract, ReadOptions, bytes]
+# A contract can outweigh a whole batch, so a side process is sent it once, and remembers.
+_redactors: dict[int, "Redactor"] = {}
+_MOST_REDACTORS = 2048
 
 # The front lays notes end to end in one list: an object for each would keep its collector busy.
 Note = tuple[
@@ -50,13 +46,27 @@ NOTE_FIELDS = len(get_args(Note))
 _results = itemgetter(-2, -1)
 
 
-def write_lines(fields: list[Any], clock_offset: float) -> bytes:
-    """One line for each note. `clock_offset` turns monotonic times into Unix times."""
+def subjects_in(fields: list[Any]) -> set[Subject]:
+    return set(fields[::NOTE_FIELDS]) - {None}
+
+
+def write_lines(
+    fields: list[Any], clock_offset: float, introductions: Mapping[int, Introduction]
+) -> bytes | None:
+    """One line for each note, or None if its subjects must be introduced.
+
+    `clock_offset` turns monotonic times into Unix times.
+    """
+    if introductions:
+        _remember(introductions)
+    elif any(subject.number not in _redactors for subject in subjects_in(fields)):
+        return None
     notes: list[Note] = list(zip(*[iter(fields)] * NOTE_FIELDS, strict=True))
     counts = iter(count_tokens([*filter(None, chain.from_iterable(map(_results, notes)))]))
     records = []
     for note in notes:
         subject, sent, hidden, valid, repairs, ending, received, started, ended, shown, whole = note
+        redactor = _redactors[subject.number] if subject else None
         record = CallRecord(
             subject.name if subject else "",
             OK,
@@ -69,19 +79,26 @@ def write_lines(fields: list[Any], clock_offset: float) -> bytes:
             record.tokens_before = next(counts) if whole else record.tokens_after
         if isinstance(sent, Unread):
             record.unread = sent
-        elif subject:
+        elif redactor:
             try:
-                subject.redactor.redact(record, sent, hidden, valid and not repairs)
+                redactor.redact(record, sent, hidden, valid and not repairs)
             except Exception:  # One odd call must not cost the whole batch.
                 record.unread, record.verdict_lost = Unread("unredacted", len(sent)), True
-        if repairs and subject:
-            public = subject.redactor.vocabulary.public
+        if repairs and redactor:
+            public = redactor.vocabulary.public
             record.repairs = tuple(dict.fromkeys((kind, public(at)) for kind, at in repairs))
         if ending:
-            ending.write_to(record, subject.redactor.vocabulary if subject else None)
+            ending.write_to(record, redactor.vocabulary if redactor else None)
             # Such a rule is the tool's own code, which cannot be asked about a stand-in.
-            record.verdict_lost |= ending.after_reading and (
-                bool(ending.violations) or ending.code is ErrorCode.MISSING_CONTEXT
-            )
+            record.verdict_lost |= ending.by_own_check
         records.append(record)
     return encode_lines(records)
+
+
+def _remember(introductions: Mapping[int, Introduction]) -> None:
+    from toolcar.recording.record.redaction.redactor import Redactor
+
+    if len(_redactors) > _MOST_REDACTORS:
+        _redactors.clear()
+    for number in introductions.keys() - _redactors.keys():
+        _redactors[number] = Redactor(*introductions[number])

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import time
 from collections import deque
@@ -9,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from toolcar.core import log, redaction
 from toolcar.core.call import Call, Offload, Proceed
@@ -22,15 +24,20 @@ from toolcar.recording.headers import make_header
 from toolcar.recording.opening import Recorder
 from toolcar.recording.outcomes import SAMPLE_BYTES, Ending, sample
 from toolcar.recording.record.journal import Journal
-from toolcar.recording.record.notes import NOTE_FIELDS, Subject, write_lines
+from toolcar.recording.record.notes import (
+    NOTE_FIELDS,
+    Introduction,
+    Subject,
+    subjects_in,
+    write_lines,
+)
 
-# Each batch carries its contracts, so more batches would cost more.
-_FLUSH_SECONDS = 0.5
-# A batch is pickled on the event loop, in about a millisecond at this weight.
-_BATCH_BYTES = MIB
+_FLUSH_SECONDS = 0.1
+# The buffers of a heavier batch would be mapped anew each time, at a page fault for each 4 KiB.
+_BATCH_BYTES = 256 * 1024
 _NOTE_BYTES = 400
 _VIOLATION_BYTES = 1000
-_MOST_BATCHES = 32
+_MOST_WAITING_BYTES = 32 * MIB
 _REDACTING_SECONDS = 30
 _CLOSING_SECONDS = 20
 
@@ -54,6 +61,8 @@ class LiveRecorder(Recorder):
         self._subjects: dict[Tool, Subject] = {}
         # Those of them that have no hidden field.
         self._simple: dict[Tool, Subject] = {}
+        self._introductions: WeakKeyDictionary[Subject, Introduction] = WeakKeyDictionary()
+        self._numbers = itertools.count()
         self._batches = deque([_Batch()])
         self._dropped = 0
         self._begun = False
@@ -104,7 +113,7 @@ class LiveRecorder(Recorder):
     def _note(self, call: Call, result: bytes | None, failure: Failure | None) -> None:
         batch = self._batches[-1]
         if batch.weight > _BATCH_BYTES:
-            if len(self._batches) >= _MOST_BATCHES:
+            if sum(each.weight for each in self._batches) > _MOST_WAITING_BYTES:
                 self._dropped += 1
                 return
             self._batches.append(batch := _Batch())
@@ -122,7 +131,7 @@ class LiveRecorder(Recorder):
             weight += min(len(result), SAMPLE_BYTES) + (SAMPLE_BYTES if whole else 0)
         if call.resolved:
             subject = self._subjects.get(call.tool) or self._introduce(call.tool)
-            if sources := subject.contract.hidden:
+            if sources := call.tool.contract.hidden:
                 hidden = {name: call.look_up(source) for name, source in sources.items()}
                 weight += sum(len(value) for value in hidden.values() if type(value) is str)
         valid, ended = call.valid_arguments is not None, time.monotonic()
@@ -135,10 +144,11 @@ class LiveRecorder(Recorder):
     def _introduce(self, tool: Tool) -> Subject:
         repeatable = tool.settings.idempotency_level != "IDEMPOTENCY_UNKNOWN"
         options = ReadOptions(self._limits["repair"], repeatable, self._limits["max_depth"])
-        self._subjects[tool] = Subject(tool.name, tool.contract, options, self._key)
+        subject = self._subjects[tool] = Subject(tool.name, next(self._numbers))
+        self._introductions[subject] = tool.contract, options, self._key
         if not tool.contract.hidden:
-            self._simple[tool] = self._subjects[tool]
-        return self._subjects[tool]
+            self._simple[tool] = subject
+        return subject
 
     def _begin(self, tools: Sequence[Tool]) -> None:
         self._journal.begin(encode_lines([make_header("live", self._id, tools, self._limits)]))
@@ -166,9 +176,19 @@ class LiveRecorder(Recorder):
 
     async def _redact(self, notes: list[Any]) -> bytes:
         deadline = min(time.monotonic() + _REDACTING_SECONDS, self._give_up)
-        job = Call("", "", deadline=deadline, hurried=True)
+
+        async def send(introductions: dict[int, Introduction]) -> bytes | None:
+            job, offset = (
+                Call("", "", deadline=deadline, hurried=True),
+                time.time() - time.monotonic(),
+            )
+            return await self._offload(job, write_lines, notes, offset, introductions)
+
         try:
-            return await self._offload(job, write_lines, notes, time.time() - time.monotonic())
+            lines = await send({})
+            if lines is None:
+                lines = await send({s.number: self._introductions[s] for s in subjects_in(notes)})
+            return lines or b""
         except Exception as error:
             self._dropped += len(notes) // NOTE_FIELDS
             why = {"code": error.code.name} if isinstance(error, Failure) else {}

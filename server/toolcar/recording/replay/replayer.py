@@ -116,12 +116,21 @@ class Replayer:
         if isinstance(outcome.failure, _HeldBack):
             record.not_run = "side_effects"
         elif outcome.failure:
-            Ending.of(call, outcome.failure).write_to(record, vocabulary)
+            ending = Ending.of(call, outcome.failure)
+            ending.write_to(record, vocabulary)
             _mark_stand_ins(record, safe)
+            # The tool's own code could not be asked when the stand-ins were drawn.
+            record.verdict_lost |= ending.by_own_check and _blames_stand_in(record, self.hidden)
         elif not call.typed:
             results = [call.whole_result or outcome.content, outcome.content]
             record.tokens_before, record.tokens_after = count_tokens(list(map(sample, results)))
         return record
+
+
+def _blames_stand_in(record: CallRecord, given: Collection[str]) -> bool:
+    if record.code == ErrorCode.MISSING_CONTEXT.name:
+        return any(source not in given for source in record.hidden or ())
+    return any(breach.stand_in for breach in record.violations)
 
 
 def _mark_stand_ins(record: CallRecord, safe: Collection[str]) -> None:

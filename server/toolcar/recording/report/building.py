@@ -1,6 +1,7 @@
 """Decides what a set of files can be asked, and reads each of them once."""
 
 import contextlib
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -52,7 +53,7 @@ def build_report(files: Sequence[Path], criteria: Criteria) -> Report:
         raise SetupError(f"--quota {name}: the recording has no such tool.")
     return Report(
         kind=recordings[0].header.kind,
-        files=list(map(str, files)),
+        files=[bytes(file).decode(errors="replace") for file in files],
         dropped=sum(recording.dropped for recording in recordings),
         damaged_lines=sum(recording.damaged for recording in recordings),
         summary=tally.summary(tools, criteria.target, criteria.quotas),
@@ -69,6 +70,9 @@ def _is_comparison(recordings: Sequence[Recording]) -> bool:
             " rows, so a replay is compared only with a replay: run `toolcar replay` on the folder"
             " before the change and after it."
         )
+    for one, other in itertools.combinations(live, 2):
+        if one.samefile(other):
+            raise SetupError(f"{other} is given twice, and its calls would count twice.")
     if len(replays) > 2:
         raise SetupError("Give two replays: the one before the change, and the one after it.")
     return len(replays) == 2

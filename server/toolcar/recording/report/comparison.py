@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import msgspec
@@ -11,11 +11,14 @@ from msgspec import Struct
 from toolcar.core.failure import SetupError
 from toolcar.recording.files import Recording
 from toolcar.recording.format import OK, Breach, CallRecord, Header
-from toolcar.recording.report.latency import Estimate, Latencies
+from toolcar.recording.report.latency import CUT_SHORT, Estimate, Latencies
 
 # A smaller shift, or one in fewer calls, may be the machine's doing.
 _NOISE_MS = 20
 _CALLS_NEEDED = {"p50": 5, "p95": 100}
+# A fresh id or time in a result may cost this many more.
+_NOISE_TOKENS = 20
+_SYSTEM = "FAULT_SYSTEM"
 
 
 class Verdict(Struct, frozen=True):
@@ -75,6 +78,9 @@ def compare(
     pairs: defaultdict[str, _Pairs] = defaultdict(_Pairs)
     unmatched = 0
     for number, (old, new) in enumerate(itertools.zip_longest(before.calls(), after.calls()), 1):
+        if old and new:
+            # What passed before the change is refused because of the change.
+            new.verdict_lost = old.verdict_lost
         if new:
             on_call(new)
         if not (old and new):
@@ -85,13 +91,17 @@ def compare(
                 f"{before.path} and {after.path} are not replays of one recording: they differ"
                 f" in call {number}. Replay the same file before and after the change."
             )
+        if _held_back_but_ran(old, new) or _held_back_but_ran(new, old):
+            continue
         if (old.code, old.reason, old.violations) != (new.code, new.reason, new.violations):
-            worse = _badness(new) > _badness(old) and not new.verdict_lost
+            # No argument excuses a system fault.
+            excused = new.verdict_lost and new.fault != _SYSTEM
+            worse = _badness(new) > _badness(old) and not excused
             changed[new.tool, _verdict(old), _verdict(new), worse, new.verdict_lost].append(number)
         if old.run_us is not None and new.run_us is not None:
             pair = pairs[new.tool]
-            pair.before.add(old.total_us, cut_short=old.code == "DEADLINE_EXCEEDED")
-            pair.after.add(new.total_us, cut_short=new.code == "DEADLINE_EXCEEDED")
+            pair.before.add(old.total_us, cut_short=old.code in CUT_SHORT)
+            pair.after.add(new.total_us, cut_short=new.code in CUT_SHORT)
             if old.code == new.code:
                 pair.tokens_before += old.tokens_after
                 pair.tokens_after += new.tokens_after
@@ -109,6 +119,11 @@ def compare(
     return Comparison(regressions, changes, shifts, _differences(before.header, after.header))
 
 
+def _held_back_but_ran(one: CallRecord, other: CallRecord) -> bool:
+    """Then both were found valid, and there is no more to compare."""
+    return one.not_run == "side_effects" and other.run_us is not None
+
+
 def _verdict(call: CallRecord) -> Verdict:
     return Verdict(call.code, call.reason, call.violations)
 
@@ -116,7 +131,7 @@ def _verdict(call: CallRecord) -> Verdict:
 def _badness(call: CallRecord) -> int:
     if call.code == OK:
         return 0
-    if call.fault == "FAULT_SYSTEM":
+    if call.fault == _SYSTEM:
         return 3
     # Stand-ins match no rows, so a tool's own "not found" is as far as many calls can get.
     return 1 if call.code in ("RESOURCE_NOT_FOUND", "REJECTED") and not call.violations else 2
@@ -134,12 +149,14 @@ def _excesses(shift: Shift, max_slowdown: float, max_token_growth: float) -> Ite
         allowed = old.ms + max(old.ms * max_slowdown, _NOISE_MS)
         if shift.calls >= _CALLS_NEEDED[name] and new.ms > allowed and not old.at_least:
             yield f"{shift.tool}: {name} went from {old.ms:g} ms to {new.ms:g} ms"
-    if shift.tokens[1] > shift.tokens[0] * (1 + max_token_growth):
-        yield f"{shift.tool}: results grew from {shift.tokens[0]:,} to {shift.tokens[1]:,} tokens"
+    before, after = shift.tokens
+    if after > before + max(before * max_token_growth, _NOISE_TOKENS):
+        yield f"{shift.tool}: results grew from {before:,} to {after:,} tokens"
 
 
 def _differences(before: Header, after: Header) -> list[Difference]:
-    old, new = _facts(before), _facts(after)
+    shared = before.tools.keys() & after.tools.keys()
+    old, new = _facts(before, shared), _facts(after, shared)
     return [
         Difference(what, old.get(what), new.get(what))
         for what in sorted(old.keys() | new.keys())
@@ -147,10 +164,12 @@ def _differences(before: Header, after: Header) -> list[Difference]:
     ]
 
 
-def _facts(header: Header) -> dict[str, Any]:
+def _facts(header: Header, detailed: Collection[str]) -> dict[str, Any]:
+    """Of any tool but the `detailed` ones, only that it is there."""
     groups = {"versions": header.versions, "machine": header.machine, "limits": header.limits}
-    for name, info in header.tools.items():
-        described = msgspec.structs.asdict(info)
+    groups["tools"] = dict.fromkeys(header.tools, "present")
+    for name in detailed:
+        described = msgspec.structs.asdict(header.tools[name])
         groups[f"tools.{name}"] = {
             k: v for k, v in described.items() if k not in ("fields", "safe")
         }

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 # Each bucket is 2% wider than the last.
 _PER_E = 50
+CUT_SHORT = ("DEADLINE_EXCEEDED", "CANCELLED")
 
 
 class Estimate(Struct):

@@ -7,9 +7,7 @@ from msgspec import Struct
 
 from toolcar.recording.format import OK, CallRecord, ToolInfo
 from toolcar.recording.report.advice import Advice, advise, as_toml
-from toolcar.recording.report.latency import Estimate, Latencies
-
-CUT_SHORT = ("DEADLINE_EXCEEDED", "CANCELLED")
+from toolcar.recording.report.latency import CUT_SHORT, Estimate, Latencies
 
 
 class FailureCount(Struct):

@@ -34,6 +34,10 @@ def notes(report: Report) -> Iterator[str]:
         yield "A replay runs stand-ins, which match no real rows. Take timeouts from live calls."
     elif len(report.files) > 1:
         yield "Live recordings are added up, not compared. To compare, replay one of them twice."
+    if report.comparison:
+        yield "Totals and plots are those of the later replay."
+        if any(b.stand_in for c in report.comparison.changes for b in c.after.violations):
+            yield "(stand-in): judged on a replaced value. Its length is real, and its content not."
     for count, text in [
         (report.dropped, "Calls that the recording had to drop"),
         (report.damaged_lines, "Lines that are cut off or damaged, and were passed over"),
@@ -94,7 +98,7 @@ def of_comparison(comparison: Comparison) -> list[Table]:
         )
         for shift in comparison.shifts
     ]
-    environment = [(d.what, str(d.before), str(d.after)) for d in comparison.environment]
+    environment = [(d.what, _fact(d.before), _fact(d.after)) for d in comparison.environment]
     return [
         Table(
             "Changed outcomes", ["Tool", "Before", "After", "", "Call numbers", "Calls"], changes
@@ -109,6 +113,10 @@ def duration(estimate: Estimate | None) -> str:
         return ""
     text = f"{estimate.ms / 1000:g} s" if estimate.ms >= 1000 else f"{estimate.ms:g} ms"
     return "≥ " * estimate.at_least + text
+
+
+def _fact(value: object) -> str:
+    return "(none)" if value is None else str(value)
 
 
 def _verdict(verdict: Verdict) -> str:

@@ -5,6 +5,7 @@ Made-up hosts end in `.zz` and addresses are in reserved ranges, so a replay rea
 
 import base64
 import re
+import uuid
 from collections.abc import Callable
 from datetime import date
 
@@ -35,6 +36,10 @@ def _uuid(text: str, noise: bytes) -> str:
     return f"{x[:8]}-{x[8:12]}-{version}{x[13:16]}-{'89ab'[noise[16] % 4]}{x[17:20]}-{x[20:]}"
 
 
+def _bare_uuid(text: str, noise: bytes) -> str:
+    return _uuid(str(uuid.UUID(text)), noise).replace("-", "")
+
+
 def _date(text: str, noise: bytes) -> str:
     # Rules ask whether a time has passed.
     year = (1995 if text[:10] <= date.today().isoformat() else 2070) + noise[0] % 28
@@ -42,10 +47,11 @@ def _date(text: str, noise: bytes) -> str:
 
 
 def _time(text: str, noise: bytes) -> str:
-    found = re.search(r"\d\d:\d\d(:\d\d)?(\.\d+)?(?:([Zz])|([+-]))?", text)
+    found = re.search(r"\d\d:\d\d(:\d\d)?(\.\d+)?(?:([Zz])|([+-][\d:]*))?", text)
     seconds, fraction, utc, offset = found.groups("") if found else (":00", "", "Z", "")
     clock = f"{noise[3] % 24:02}:{noise[4] % 60:02}" + (seconds and f":{noise[5] % 60:02}")
-    return clock + _digits(fraction, noise[6:]) + (utc and "Z") + (offset and "+00:00")
+    zone = "Z" if utc else re.sub(r"\d", "0", offset).replace("-", "+")
+    return clock + _digits(fraction, noise[6:]) + zone
 
 
 def _date_time(text: str, noise: bytes) -> str:
@@ -77,6 +83,12 @@ def _ipv4(text: str, noise: bytes) -> str:
     return ".".join(map(str, octets))
 
 
+def _network(text: str, noise: bytes) -> str:
+    """With no host bits set."""
+    short = (net for net in ("0.0.0.0/8", "0.0.0.0/16", "240.0.0.0/8") if len(net) == len(text))
+    return next(short, f"{_ipv4(text[:-3], noise)}/32")
+
+
 def _ipv6(text: str, noise: bytes) -> str:
     groups = re.findall("....", noise[:12].hex())
     if len(text) > 34:
@@ -89,17 +101,19 @@ def _base64(text: str, noise: bytes) -> str:
 
 
 _DATE = r"\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])"
-_TIME = r"(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?:[Zz]|[+-]\d\d:\d\d)?"
+_TIME = r"(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?(?:[Zz]|[+-]\d\d(?::?\d\d)?)?"
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _HOST = r"(?:[A-Za-z0-9-]++\.)++[A-Za-z]{2,}"
 _X = "[0-9A-Fa-f]"
 # By the name of the JSON Schema format, where there is one. The first that fits is the text's.
 _FORMS: dict[str, tuple[str, Maker]] = {
     "uuid": (rf"{_X}{{8}}(?:-{_X}{{4}}){{3}}-{_X}{{12}}", _uuid),
+    "bare-uuid": (rf"{_X}{{12}}[1-8]{_X}{{3}}[89ABab]{_X}{{15}}", _bare_uuid),
     "date": (_DATE, _date),
     "date-time": (rf"{_DATE}[Tt ]{_TIME}", _date_time),
     "time": (_TIME, _time),
     "ipv4": (rf"(?:{_OCTET}\.){{3}}{_OCTET}", _ipv4),
+    "ipv4network": (rf"(?:{_OCTET}\.){{3}}{_OCTET}/(?:3[0-2]|[12]?\d)", _network),
     "ipv6": (rf"(?=.*::|(?:.*?:){{7}})(?:{_X}{{0,4}}:){{2,7}}{_X}{{0,4}}", _ipv6),
     "number": (r"[+-]?\d++(?:\.\d++)?s?", _digits),
     "duration": (r"P(?=.)(?:\d+[YMWD]){0,3}(?:T(?:[\d.]++[HMS]){1,3})?", _digits),
@@ -113,7 +127,7 @@ _MAKERS = [maker for _, maker in _FORMS.values()]
 _recognise = re.compile("|".join(f"({form})" for form, _ in _FORMS.values()), re.ASCII).fullmatch
 
 # Most text is words that can have none of those forms, which this tells several times faster.
-_is_plain = re.compile(r"[\w-]*? [^:]*+|[A-Fa-f]*+[G-OQ-Zg-z_][\w-]*+", re.ASCII).fullmatch
+_is_plain = re.compile(r"[A-Fa-f]*+[G-OQ-Zg-z_][\w-]*+|[\w-]*+ [^:]*+", re.ASCII).fullmatch
 
 
 def maker_of_text(text: str) -> Maker:

@@ -1,6 +1,6 @@
 """The one source of stand-ins: bytes that follow from a secret key and a value."""
 
-from hashlib import shake_128
+from hashlib import blake2b, shake_128
 
 LETTERS = bytes(97 + n % 26 for n in range(256))
 DIGITS = bytes(48 + n % 10 for n in range(256))
@@ -8,8 +8,12 @@ HEX = b"0123456789abcdef" * 16
 
 
 def noise(key: bytes, text: str, size: int) -> bytes:
-    # A sponge with its key in front is a sound pseudorandom function, of any length.
-    return shake_128(key + text.encode("utf-8", "surrogatepass")).digest(size)
+    """More noise begins as less does."""
+    # With a key in front, BLAKE2 is a sound pseudorandom function, and the quickest to set up.
+    seed = blake2b(key + text.encode("utf-8", "surrogatepass")).digest()
+    if size <= len(seed):
+        return seed[:size]
+    return seed + shake_128(key + seed).digest(size - len(seed))
 
 
 def spell(data: bytes, alphabet: bytes = LETTERS) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from functools import cached_property, lru_cache
+from collections.abc import Callable
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 from toolcar.core.schema import SAFE_TO_RECORD
@@ -19,7 +20,7 @@ class Places:
     """The places of one schema, each prepared once and only when a value gets there."""
 
     def __init__(self, document: Document) -> None:
-        self.of = lru_cache(maxsize=None)(self._make)
+        self.of = cache(partial(Place, self))
         self._shapes = Shapes(document)
         self.root = self.of(self._shapes.of([()]), True, False)
 
@@ -29,21 +30,20 @@ class Places:
         pattern = next((p for p in patterns if self._shapes.matches(p, name)), None)
         return shape.key if pattern is None else _shape_of_pattern(pattern)
 
-    def _make(self, shape: Shape, certain: bool, distinct: bool) -> Place:
-        return Place(self, shape, certain, distinct)
-
 
 class Place:
     """Below a union whose branch is not `certain`, no mark is trusted. `distinct` values must
-    not get equal stand-ins.
+    not get equal stand-ins. A place is `safe` if one above it is marked.
     """
 
-    def __init__(self, places: Places, shape: Shape, certain: bool, distinct: bool) -> None:
+    def __init__(
+        self, places: Places, shape: Shape, certain: bool, distinct: bool, safe: bool = False
+    ) -> None:
         self._places = places
         self._shape = shape
         self._certain = certain
         self._distinct = distinct
-        self._safe = certain and any(shape.all(SAFE_TO_RECORD))
+        self._safe = certain and (safe or any(shape.all(SAFE_TO_RECORD)))
         self._varies = bool(shape.branches or shape.all("if") or shape.all("dependentSchemas"))
         # The values of a union of constants stand in for each other, as those of an enum do.
         self._options = [o for branch in shape.alternatives or [shape] for o in branch.options]
@@ -52,17 +52,17 @@ class Place:
     def replace(self, key: bytes, value: Any) -> Any:
         kind = type(value)
         # Booleans stay: of two values, a stand-in that is always the same one hides neither.
-        if self._safe or value is None or kind is bool:
+        if value is None or kind is bool:
             return value
+        if self._safe:
+            # A mark vouches for what belongs there, and not for a name that was sent as a count.
+            if not self.takes(0 if kind is float else value):
+                return self._unmarked.replace(key, value)
+            if kind not in (dict, list):
+                return value
         if self._varies and (narrower := self._narrow(value)) is not self:
             return narrower.replace(key, value)
-        if kind is str:
-            return self._scalars.string(key, value)
-        if kind is dict:
-            return self._object(key, value)
-        if kind is list:
-            return self._list(key, value)
-        return self._number(key, value)
+        return self._by_kind[kind](key, value)
 
     def takes(self, value: Any) -> bool:
         return TYPE_OF.get(type(value)) in self._shape.types
@@ -79,8 +79,9 @@ class Place:
             place = self._fields.get(name)
             if place is None:
                 place = self.member(name)
-                if name not in self._fields:
+                if name not in self._fields and not self._keeps_keys:
                     name = self._name(key, name, result)
+                    place = place._unmarked if self._safe else place
             result[name] = place.replace(key, member)
         return result
 
@@ -104,12 +105,12 @@ class Place:
         # By each stand-in, the real item that has it.
         owners: dict[str, Any] = {}
         for index, item in enumerate(items):
-            place = self._places.of(self._shape.item(index), self._certain, self._distinct)
+            place = self._below(self._shape.item(index))
             stand_in = place.replace(key, item)
             for n in range(1, _RETRIES * unique):
                 if owners.setdefault(repr(stand_in), item) == item:
                     break
-                place = self._places.of(self._shape.item(index), self._certain, True)
+                place = self._places.of(self._shape.item(index), self._certain, True, self._safe)
                 stand_in = place.replace(key + bytes(n), item)
             result.append(stand_in)
         return result
@@ -122,18 +123,31 @@ class Place:
             valid = [branch for branch in branches if branch.validator.is_valid(value)]
             shape = valid[0] if valid else max(branches, key=lambda b: _likeness(b, value))
             certain &= len(valid) == 1
-        return self._places.of(shape, certain, self._distinct)
+        return self._places.of(shape, certain or self._safe, self._distinct, self._safe)
 
     def _below(self, shape: Shape) -> Place:
-        return self._places.of(shape, self._certain, self._distinct)
+        return self._places.of(shape, self._certain, self._distinct, self._safe)
 
     @cached_property
-    def _scalars(self) -> Scalars:
-        return Scalars(self._shape, self._options, distinct=self._distinct)
+    def _unmarked(self) -> Place:
+        return self._places.of(self._shape, False, self._distinct)
 
     @cached_property
-    def _number(self) -> Any:
-        return lru_cache(_REMEMBERED)(self._scalars.number)
+    def _keeps_keys(self) -> bool:
+        """Those of a safe map, and not the unknown keys of a safe object."""
+        return self._safe and False not in self._shape.all("additionalProperties")
+
+    @cached_property
+    def _by_kind(self) -> dict[type, Callable[[bytes, Any], Any]]:
+        scalars = Scalars(self._shape, self._options, distinct=self._distinct)
+        number = lru_cache(_REMEMBERED)(scalars.number)
+        return {
+            str: scalars.string,
+            int: number,
+            float: number,
+            dict: self._object,
+            list: self._list,
+        }
 
 
 @lru_cache(maxsize=1024)

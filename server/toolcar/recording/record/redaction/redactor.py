@@ -1,7 +1,6 @@
 """Gives one call's arguments their stand-ins, and checks that the contract judges them alike."""
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jiter
@@ -132,8 +131,3 @@ class Redactor:
         except Failure as failure:
             return failure.code, breaches(failure.violations, self.vocabulary)
         return None
-
-
-# A side process restores each contract once, so a contract's identity lasts across batches.
-redactor_for: Callable[..., Redactor]
-redactor_for = lru_cache(maxsize=2048)(Redactor)

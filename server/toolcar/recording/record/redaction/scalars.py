@@ -9,7 +9,7 @@ import jsonschema_rs
 
 from toolcar.contracts.proto import json_forms
 from toolcar.core.schema import PROTO_TYPE
-from toolcar.reading.shape import Shape
+from toolcar.reading.shape import EXACT, Shape
 from toolcar.recording.record.redaction import forms, patterns
 from toolcar.recording.record.redaction.noise import noise, spell
 
@@ -17,6 +17,8 @@ from toolcar.recording.record.redaction.noise import noise, spell
 _RULES = ("format", "pattern", "enum", "const", "multipleOf", "not")
 # Numbers are drawn from this many nearest to zero, so that a replay asks for nothing enormous.
 _WINDOW = 10_000
+# Pydantic limits the digits of a Decimal without telling the schema, so it gets the fewest.
+_DIGIT = 9
 _DRAWS = 8
 # Within a list of unique items or a map's keys, numbers must not collide.
 _WIDE_WINDOW = 2**31
@@ -41,7 +43,8 @@ class Scalars:
         ]
         self._misplaced = "array" in shape.types and "string" not in shape.types
         self._multiple = next(iter(shape.all("multipleOf")), None)
-        self._window = _WIDE_WINDOW if distinct else _WINDOW
+        self._is_decimal = any(shape.all(EXACT))
+        self._window = _WIDE_WINDOW if distinct else _DIGIT if self._is_decimal else _WINDOW
         # A rule replaces the range of a field's type in its schema, but both hold.
         own = [json_forms.form(name) for name in shape.all(PROTO_TYPE) if "int" in name]
         self._bounds = [
@@ -128,8 +131,9 @@ class Scalars:
             return round((int(low) + chance % max(1, int(high - low) + 1)) * step, 10)
         drawn = low + (high - low) * (chance % 999_983 + 1) / 999_984
         # Few decimals suit more handlers, which may take it for money.
-        short = round(drawn, 2)
-        return short if low < short < high and not _is_whole(short) else drawn
+        plainest = math.floor(drawn) + (chance % 9 + 1) / 10 if self._is_decimal else drawn
+        rounded = round(plainest, 2), round(drawn, 2)
+        return next((n for n in rounded if low < n < high and not _is_whole(n)), drawn)
 
     def _deal(self, key: bytes) -> dict[Any, Any]:
         """Listed values stand in for each other, one to one and within their own type."""
