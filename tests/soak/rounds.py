@@ -72,10 +72,13 @@ class Soak:
 
     def footprint_at_rest(self):
         """A reload lets go of the spare workers, which would otherwise stay for a minute."""
-        self._sidecar.process.send_signal(signal.SIGHUP)
-        time.sleep(1)  # for the calls that vanished callers left
-        with contextlib.suppress(AssertionError):  # The numbers will tell.
-            eventually(lambda: len(self._sidecar.descendants()) == _PROCESSES_AT_REST)
+        # The last calls of vanished callers may grow the new pools too. A leak outlasts all tries.
+        for _ in range(4):
+            self._sidecar.process.send_signal(signal.SIGHUP)
+            time.sleep(1)
+            with contextlib.suppress(AssertionError):
+                eventually(lambda: len(self._sidecar.descendants()) == _PROCESSES_AT_REST, 6)
+                break
         (warden,) = self._front.children()
         # The pool of connections to the store is bounded, and fills up by chance.
         pooled = [c for c in self._front.net_connections() if self._valkey.port in c.raddr]

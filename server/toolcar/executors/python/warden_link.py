@@ -51,6 +51,8 @@ class WardenLink:
         if not self._listening:
             self._listening = True
             asyncio.get_running_loop().add_reader(self._control, self._read)
+            # uvloop has just made it non-blocking, and an order to stop must never be lost.
+            self._control.setblocking(True)
         ours, theirs = socket.socketpair()
         worker = next(self._ids)
         self._wards[worker] = ward
@@ -76,6 +78,7 @@ class WardenLink:
         while self._wards and asyncio.get_running_loop().time() < give_up:
             await asyncio.sleep(0.005)
         self._hang_up()
+        self._wards.clear()
         await asyncio.to_thread(self._process.wait)
 
     def _launch(self) -> None:
