@@ -27,9 +27,13 @@ lint: .venv/installed-dev $(TS)/node_modules/.package-lock.json
 generate: .venv/installed-dev $(TS)/node_modules/.package-lock.json
 	$(BIN)/python -m grpc_tools.protoc -Iprotos --python_out=server --pyi_out=server protos/toolcar/v1/*.proto
 	$(BIN)/buf generate
+	$(BIN)/python docs/settings.py
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(PARTS)
+
+soak: .venv/installed-dev
+	PYTHONPATH=tests $(BIN)/python -m soak $(SOAK_ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -12,7 +12,6 @@ from toolcar.core.call import Caller, Identify
 from toolcar.core.codes import SYSTEM, ErrorCode
 from toolcar.core.failure import Failure
 from toolcar.fronts.grpc.messages import Context, open_envelope
-from toolcar.pipeline.pipeline import Pipeline
 
 Method = Callable[[Caller, bytes, float], Awaitable[bytes]]
 
@@ -20,7 +19,7 @@ NAME = "toolcar.v1.ContextService"
 
 
 class ContextService:
-    def __init__(self, context: LeanContext, pipeline: Pipeline, identify: Identify | None) -> None:
+    def __init__(self, context: LeanContext, identify: Identify | None) -> None:
         self._lean = context
         self._identify = identify
 

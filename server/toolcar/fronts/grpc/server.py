@@ -49,7 +49,7 @@ class GrpcFront(grpc.GenericRpcHandler):
         self._bursts = Bursts(pipeline)
         self._tools = tool_service.ToolService(pipeline, self._bursts, identify)
         self._typed = TypedRpcs(pipeline, self._bursts, identify)
-        trimmer = context_service.ContextService(context, pipeline, identify)
+        trimmer = context_service.ContextService(context, identify)
         services = {
             tool_service.NAME: self._tools.handlers(),
             context_service.NAME: trimmer.handlers(),
