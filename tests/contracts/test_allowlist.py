@@ -63,3 +63,15 @@ def test_a_bare_dict_for_the_only_field_is_not_silently_lost(kind):
 def test_a_named_tuple_has_no_field_called_count():
     row = collections.namedtuple("Row", "id")(1)
     assert shaper_of("repeated Row rows = 1;")([row]) == {"rows": [{"id": 1}]}
+
+
+def test_a_reference_is_relative_to_the_nearest_id():
+    inner = {"$id": "urn:a:b", "$ref": "#/$defs/Row", "$defs": {"Row": RECORD}}
+    schema = {"properties": {"a": inner}, "$defs": {"Row": {}}}
+    assert schema_shaper(schema)({"a": RAW}) == {"a": {"id": 1}}
+
+
+@pytest.mark.parametrize("reference", ["#/$defs/Absent", "#absent", "other.json", "#/$ref"])
+def test_a_reference_that_leads_nowhere_stops_start_up(reference):
+    with pytest.raises(SetupError, match="cannot be followed"):
+        schema_shaper({"$ref": reference})

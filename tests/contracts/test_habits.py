@@ -80,3 +80,17 @@ def test_an_object_that_can_be_called_is_a_tool(habits):
 def test_the_fields_of_a_schema_may_be_behind_a_reference(habits):
     assert habits.call("route", {"to": "there"}).value == ["here", "there"]
     assert [v.field for v in habits.call("route", {"via": "x"}).error.violations] == ["via"]
+
+
+@pytest.mark.parametrize("digits", ["9" * 400, "-" + "9" * 400, f'"{"9" * 400}"', "2" + "0" * 308])
+def test_an_integer_too_large_for_a_float_never_becomes_infinity(habits, digits):
+    (violation,) = habits.call("show", f'{{"ratio": {digits}}}').error.violations
+    assert violation.field == "ratio"
+    (violation,) = habits.call("average", f'{{"values": [1, {digits}]}}').error.violations
+    assert violation.field == "values[1]"
+
+
+def test_a_large_integer_is_taken_where_it_fits(habits):
+    assert habits.call("show", {"ratio": 10**308}).value == "1e+308"
+    assert habits.call("show", {"amount": 10**400}).value == str(10**400)
+    assert "e+308" not in json.dumps(definition(habits, "show"))

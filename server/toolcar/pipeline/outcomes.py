@@ -36,6 +36,9 @@ def failed(call: Call, failure: Failure) -> Outcome:
         "suggestions": failure.suggestions,
         "next": _NEXT_BY_CODE.get(failure.code) or _NEXT[failure.next_action],
     }
+    if error["next"] == _NEXT[FIX] and tool and call.name == tool.name:
+        # Told only to try again, a small model moves on to the next tool in its list.
+        error["next"] = f"Call {tool.name} again with corrected arguments."
     if failure.execution is UNKNOWN and tool and not tool.side_effect_free:
         error["next"] = _MAY_HAVE_RUN
     error = {key: value for key, value in error.items() if value}

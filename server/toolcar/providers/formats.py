@@ -17,6 +17,7 @@ from toolcar.providers import (
     openai_responses,
     openapi,
 )
+from toolcar.providers.surrogates import read_despite_halves
 from toolcar.providers.turn import Answer, FormatError, Turn
 
 T = TypeVar("T")
@@ -65,7 +66,7 @@ def read_turn(format: str, response_json: str) -> Turn:
     """Find the calls that a response leaves to the application, or raise FormatError."""
     provider = _find(format, _PROVIDERS)
     try:
-        return provider.read(response_json)
+        return read_despite_halves(provider.read, response_json)
     except msgspec.DecodeError as error:
         # The structs have no enums or tags, so msgspec names only types and their own fields.
         problem = str(error)

@@ -10,7 +10,7 @@ from toolcar.core.schema import Schema
 from toolcar.core.tool import Tool
 from toolcar.providers.schemas.exact import exact
 from toolcar.providers.schemas.references import gather
-from toolcar.providers.schemas.walk import resolve, types_of
+from toolcar.providers.schemas.walk import DEFS, types_of
 from toolcar.providers.turn import NO_ARGUMENTS, Answer, Turn, TurnCall, argument_text
 
 EXPECTED = "a `tools/call` request, or its `params`"
@@ -80,21 +80,21 @@ def _structured(content: bytes) -> object:
 
 def _output_schema(schema: Schema) -> Schema:
     """The schema of what `_structured` gives: an object as it is, and all else under `result`."""
-    kinds = _kinds(schema, schema, frozenset())
+    root, shared = gather(schema)
+    kinds = _kinds(root, shared, frozenset())
     if kinds == {"object"}:
         return schema | {"type": "object"}
-    root, shared = gather(schema)
     wrapped: Schema = {"properties": {"result": root}, "required": ["result"]}
     if "object" in kinds:
         wrapped = {"anyOf": [wrapped, root]}
     return {"type": "object", **wrapped, **({"$defs": shared} if shared else {})}
 
 
-def _kinds(node: Schema, root: Schema, seen: frozenset[str]) -> set[str]:
+def _kinds(node: Schema, shared: dict[str, Schema], seen: frozenset[str]) -> set[str]:
     if kinds := types_of(node):
         return set(kinds)
     if "$ref" in node and node["$ref"] not in seen:
-        return _kinds(resolve(root, node["$ref"]), root, seen | {node["$ref"]})
+        return _kinds(shared[node["$ref"].removeprefix(DEFS)], shared, seen | {node["$ref"]})
     if branches := node.get("anyOf") or node.get("oneOf") or node.get("allOf"):
-        return {kind for branch in branches for kind in _kinds(branch, root, seen)}
+        return {kind for branch in branches for kind in _kinds(branch, shared, seen)}
     return {"object", "other"}

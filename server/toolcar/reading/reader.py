@@ -9,10 +9,12 @@ import jiter
 
 from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure, field_path
+from toolcar.core.references import subschemas
 from toolcar.core.schema import Schema
 from toolcar.core.tool import NotQuick, ReadOptions, Repair
 from toolcar.reading.conversions import decode
-from toolcar.reading.document import Document, subschemas
+from toolcar.reading.document import Document
+from toolcar.reading.enforced import as_enforced
 from toolcar.reading.lenient import CUT_OFF
 from toolcar.reading.names import fold
 from toolcar.reading.problems import Place, Problem
@@ -42,7 +44,7 @@ class Reader:
     """Reads arguments for one JSON Schema (2020-12). An invalid schema raises SetupError."""
 
     def __init__(self, schema: Schema | bool) -> None:
-        self.document = Document(schema)
+        self.document = Document(as_enforced(schema))
         self._is_valid = self.document.validator.is_valid
         self._shapes = Shapes(self.document)
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import jsonschema_rs
 
+from toolcar.core.references import Pointer
 from toolcar.core.schema import ONEOFS, Schema
-from toolcar.reading.document import Pointer
 from toolcar.reading.shape import ANY_TYPE, Shapes
 
 _CONDITIONAL = ("then", "else", "dependentSchemas")

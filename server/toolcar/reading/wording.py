@@ -77,7 +77,9 @@ def unknown_key(shape: Shape, key: str, place: Place, *, twin: str | None = None
     place = place.child(key, named=nameable(key))
     if twin is not None:
         return place.problem("unknown_key", f"repeats {twin} with another value; send it once")
-    return place.problem("unknown_key", "is not a known field", shape.field_names.suggest(key))
+    suggestions = shape.field_names.suggest(key)
+    remedy = "rename or remove it" if suggestions else "remove it"
+    return place.problem("unknown_key", f"is not a known field; {remedy}", suggestions)
 
 
 def broken_rules(shape: Shape, value: Any, place: Place) -> Iterator[Problem]:

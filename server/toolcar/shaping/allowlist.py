@@ -1,12 +1,12 @@
 """Shapes a result by a JSON Schema, or by a list of field paths."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
-from urllib.parse import unquote
 
 import jsonschema_rs
 
 from toolcar.core.failure import SetupError
+from toolcar.core.references import References
 from toolcar.core.schema import Schema
 from toolcar.shaping.json_text import BadResult, Shaper, plain
 
@@ -79,8 +79,8 @@ class Allowlist:
     A schema that says nothing of its contents, such as that of `dict` or `Any`, passes them all.
     """
 
-    def __init__(self, root: Schema, nodes: Sequence[Any] | None = None) -> None:
-        self._root = root
+    def __init__(self, root: Schema | References, nodes: Sequence[Any] | None = None) -> None:
+        self._references = root if isinstance(root, References) else References(root)
         self._nodes: list[Schema] = []
         self._open = any([self._collect(node) for node in nodes or [root]])  # noqa: C419
         self._fields = {name: None for node in self._nodes for name in node.get("properties", ())}
@@ -146,7 +146,7 @@ class Allowlist:
 
     def _at(self, step: _Step) -> "Allowlist":
         if step not in self._below:
-            self._below[step] = Allowlist(self._root, self._schemas_at(step) or [False])
+            self._below[step] = Allowlist(self._references, self._schemas_at(step) or [False])
         return self._below[step]
 
     def _schemas_at(self, step: _Step) -> list[Any]:
@@ -172,7 +172,11 @@ class Allowlist:
         self._nodes.append(node)
         verdicts = [not any(keyword in node for keyword in _CONTENTS) and _may_nest(node)]
         if "$ref" in node:
-            verdicts.append(self._collect(_follow(node["$ref"], self._root)))
+            if (target := self._references.target(node)) is None:
+                raise SetupError(
+                    f"An output's $ref to `{node['$ref']}` cannot be followed. Write #/$defs/NAME."
+                )
+            verdicts.append(self._collect(self._references[target]))
         for keyword in _BRANCHES:
             if branches := [self._collect(branch) for branch in node.get(keyword, ())]:
                 verdicts.append(all(branches) if keyword == "allOf" else any(branches))
@@ -182,33 +186,6 @@ class Allowlist:
 def _may_nest(node: Schema) -> bool:
     types = node.get("type", "object")
     return "object" in types or "array" in types
-
-
-def _follow(reference: str, root: Any) -> Any:
-    document, _, fragment = unquote(reference).partition("#")
-    if document:
-        root = _marked(root, "$id", document)
-    if not fragment.startswith("/"):
-        return _marked(root, "$anchor", fragment) if fragment else root
-    for step in fragment.split("/")[1:]:
-        step = step.replace("~1", "/").replace("~0", "~")
-        root = root[int(step) if isinstance(root, list) else step]
-    return root
-
-
-def _marked(root: Any, keyword: str, name: str) -> Any:
-    for node in _objects(root):
-        if node.get(keyword) == name:
-            return node
-    raise SetupError(f"An output's $ref to `{name}` cannot be followed. Write #/$defs/NAME.")
-
-
-def _objects(value: Any) -> Iterator[Schema]:
-    if isinstance(value, dict):
-        yield value
-        value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from _objects(item)
 
 
 def _never_fetch(uri: str) -> Any:

@@ -36,12 +36,14 @@ _BARE = {
     "contentEncoding": "Encoding: {}.",
     "contentMediaType": "Media type: {}.",
 }
+# A range reads from low to high, in whatever order its contract gives it.
+_FIRST = ("minimum", "exclusiveMinimum")
 _HOW_MANY = {"anyOf": "at least one", "oneOf": "exactly one", "allOf": "all"}
 
 
 def into_description(node: Schema, keywords: Iterable[str]) -> Schema:
     """Replace those of these keywords that the node has by sentences."""
-    moved = [key for key in keywords if key in node]
+    moved = sorted((key for key in keywords if key in node), key=lambda key: key not in _FIRST)
     return with_sentences(without(node, *moved), *(_sentence(key, node[key]) for key in moved))
 
 

@@ -5,14 +5,15 @@ from collections import Counter
 from functools import cache
 from itertools import count
 
+from toolcar.core.references import Pointer, References
 from toolcar.core.schema import Schema
 from toolcar.providers.schemas.walk import (
     DEFINITIONS,
     DEFS,
+    as_object,
     children,
     map_children,
     nodes,
-    resolve,
     without,
 )
 
@@ -21,23 +22,25 @@ _ADDRESSING = (*DEFINITIONS, "$id", "$schema", "$anchor", "$dynamicAnchor", "$dy
 
 def gather(schema: Schema) -> tuple[Schema, dict[str, Schema]]:
     """Split a schema into its root and the definitions that it uses, under plain names."""
-    names: dict[str, str] = {}
-    pending: list[str] = []
+    references = References(schema)
+    names: dict[Pointer | None, str] = {}
+    pending: list[tuple[str, Schema]] = []
 
-    def visit(node: Schema) -> Schema:
-        node = map_children(without(node, *_ADDRESSING), visit)
+    def visit(original: Schema) -> Schema:
+        node = map_children(without(original, *_ADDRESSING), visit)
         if (ref := node.get("$ref")) is not None:
-            if ref not in names:
+            if (target := references.target(original)) not in names:
                 stem = re.sub(r"[^A-Za-z0-9_.-]", "", ref.rpartition("/")[2]) or "Root"
                 candidates = (f"{stem}{n if n > 1 else ''}" for n in count(1))
-                names[ref] = next(name for name in candidates if name not in names.values())
-                pending.append(ref)
-            node["$ref"] = DEFS + names[ref]
+                names[target] = next(name for name in candidates if name not in names.values())
+                # A reference that leads out of this schema allows anything.
+                pending.append((names[target], as_object(target is None or references[target])))
+            node["$ref"] = DEFS + names[target]
         return node
 
     root = visit(schema)
     # `visit` lengthens the list as it goes, so long chains need no deep recursion.
-    definitions = {names[ref]: visit(resolve(schema, ref)) for ref in pending}
+    definitions = {name: visit(body) for name, body in pending}
     # References that only lead to each other say nothing, and send their readers round for ever.
     links = {name: {"$ref": body["$ref"]} for name, body in definitions.items() if "$ref" in body}
     return root, definitions | {

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from typing import Any
-from urllib.parse import unquote
 
 from toolcar.core.schema import Schema
 
@@ -89,18 +88,3 @@ def nodes(node: Schema) -> Iterator[Schema]:
     yield node
     for child in children(node):
         yield from nodes(child)
-
-
-def resolve(root: Schema, ref: str) -> Schema:
-    """What a reference points to. One that leads nowhere in this schema allows anything."""
-    base, _, fragment = ref.partition("#")
-    found: Any = next((n for n in nodes(root) if n.get("$id") == base), {}) if base else root
-    if fragment and not fragment.startswith("/"):
-        return next((n for n in nodes(found) if n.get("$anchor") == fragment), {})
-    try:
-        for step in unquote(fragment).split("/")[1:]:
-            key = step.replace("~1", "/").replace("~0", "~")
-            found = found[int(key) if isinstance(found, list) else key]
-    except (LookupError, TypeError, ValueError):
-        return {}
-    return as_object(found)

@@ -9,6 +9,7 @@ import jiter
 from toolcar.core.failure import SetupError
 from toolcar.core.schema import Schema
 from toolcar.shaping import message_shaper
+from toolcar.shaping.natives import native_converter
 from toolcar.worker.bindings.binding import (
     Arguments,
     Binding,
@@ -17,7 +18,6 @@ from toolcar.worker.bindings.binding import (
     parameters_of,
     whole_caller,
 )
-from toolcar.worker.bindings.natives import native_converter
 
 
 def bind_rpc(function: Callable[..., Any], plan: Mapping[str, Any]) -> Binding:

@@ -9,9 +9,9 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from toolcar.api import FromContext
 from toolcar.core.failure import SetupError
+from toolcar.core.references import subschemas
 from toolcar.core.schema import ALSO_NAMED, Schema
-from toolcar.reading.document import subschemas
-from toolcar.reading.shape import CALENDAR, EXACT
+from toolcar.reading.shape import CALENDAR, EXACT, FLOAT
 
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
 
@@ -33,11 +33,15 @@ class _Closed(_Untitled):
     def datetime_schema(self, schema: Any) -> JsonSchemaValue:
         return super().datetime_schema(schema) | {CALENDAR: True}
 
+    def float_schema(self, schema: Any) -> JsonSchemaValue:
+        return super().float_schema(schema) | {FLOAT: True}
+
     def decimal_schema(self, schema: Any) -> JsonSchemaValue:
         node = super().decimal_schema(schema)
         for branch in node.get("anyOf", ()):
             if branch.get("type") == "number":
                 branch[EXACT] = True
+                branch.pop(FLOAT, None)  # Pydantic describes it as one, but it holds any size.
         return node
 
     def dict_schema(self, schema: Any) -> JsonSchemaValue:
