@@ -67,7 +67,9 @@ def _microseconds_a_call(file: Path) -> list[float]:
             time.sleep(0.2)
         return [server.cpu_seconds() for server in servers]
 
-    with rig.sidecar() as plain, rig.sidecar(rig.TOOLS, "--record", file) as recording:
+    # A pool that grew in only one of the two would cost more than recording does.
+    common = rig.TOOLS, "--max-workers", 2
+    with rig.sidecar(*common) as plain, rig.sidecar(*common, "--record", file) as recording:
         servers = [plain, recording]
         before, after = spend(2), spend(_TURNS)
         for server in servers:

@@ -127,12 +127,12 @@ _MAKERS = [maker for _, maker in _FORMS.values()]
 _recognise = re.compile("|".join(f"({form})" for form, _ in _FORMS.values()), re.ASCII).fullmatch
 
 # Most text is words that can have none of those forms, which this tells several times faster.
-_is_plain = re.compile(r"[A-Fa-f]*+[G-OQ-Zg-z_][\w-]*+|[\w-]*+ [^:]*+", re.ASCII).fullmatch
+is_plain = re.compile(r"[A-Fa-f]*+[G-OQ-Zg-z_][\w-]*+|[\w-]*+ [^:]*+", re.ASCII).fullmatch
 
 
 def maker_of_text(text: str) -> Maker:
     """Whatever the contract says: a handler may parse the text, and a later contract may ask."""
-    if _is_plain(text):
+    if is_plain(text):
         return letters
     found = _recognise(text)
     return _MAKERS[found.lastindex - 1] if found and found.lastindex else letters

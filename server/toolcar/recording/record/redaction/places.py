@@ -14,6 +14,7 @@ from toolcar.recording.record.redaction.scalars import Scalars
 
 _REMEMBERED = 512
 _RETRIES = 20
+_Replacers = dict[type, Callable[[bytes, Any], Any]]
 
 
 class Places:
@@ -50,19 +51,7 @@ class Place:
         self._fields: dict[str, Place] = {}
 
     def replace(self, key: bytes, value: Any) -> Any:
-        kind = type(value)
-        # Booleans stay: of two values, a stand-in that is always the same one hides neither.
-        if value is None or kind is bool:
-            return value
-        if self._safe:
-            # A mark vouches for what belongs there, and not for a name that was sent as a count.
-            if not self.takes(0 if kind is float else value):
-                return self._unmarked.replace(key, value)
-            if kind not in (dict, list):
-                return value
-        if self._varies and (narrower := self._narrow(value)) is not self:
-            return narrower.replace(key, value)
-        return self._by_kind[kind](key, value)
+        return self._replacers[type(value)](key, value)
 
     def takes(self, value: Any) -> bool:
         return TYPE_OF.get(type(value)) in self._shape.types
@@ -73,6 +62,19 @@ class Place:
             return self._fields[name]
         return self._below(self._shape.member(name))
 
+    def _inspect(self, key: bytes, value: Any) -> Any:
+        """For a place that is safe, or whose rules depend on the value."""
+        kind = type(value)
+        if self._safe:
+            # A mark vouches for what belongs there, and not for a name that was sent as a count.
+            if not self.takes(0 if kind is float else value):
+                return self._unmarked.replace(key, value)
+            if kind not in (dict, list):
+                return value
+        if self._varies and (narrower := self._narrow(value)) is not self:
+            return narrower.replace(key, value)
+        return self._by_kind[kind](key, value)
+
     def _object(self, key: bytes, value: dict[str, Any]) -> dict[str, Any]:
         result: dict[str, Any] = {}
         for name, member in value.items():
@@ -82,7 +84,7 @@ class Place:
                 if name not in self._fields and not self._keeps_keys:
                     name = self._name(key, name, result)
                     place = place._unmarked if self._safe else place
-            result[name] = place.replace(key, member)
+            result[name] = place._replacers[type(member)](key, member)
         return result
 
     def _name(self, key: bytes, name: str, taken: dict[str, Any]) -> str:
@@ -138,7 +140,15 @@ class Place:
         return self._safe and False not in self._shape.all("additionalProperties")
 
     @cached_property
-    def _by_kind(self) -> dict[type, Callable[[bytes, Any], Any]]:
+    def _replacers(self) -> _Replacers:
+        # Booleans stay: of two values, a stand-in that is always the same one hides neither.
+        kept: _Replacers = dict.fromkeys((bool, type(None)), lambda key, value: value)
+        if self._safe or self._varies:
+            return dict.fromkeys(TYPE_OF, self._inspect) | kept
+        return self._by_kind | kept
+
+    @cached_property
+    def _by_kind(self) -> _Replacers:
         scalars = Scalars(self._shape, self._options, distinct=self._distinct)
         number = lru_cache(_REMEMBERED)(scalars.number)
         return {

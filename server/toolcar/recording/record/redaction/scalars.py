@@ -53,16 +53,16 @@ class Scalars:
             for bound in (*shape.all(keyword), *(form[keyword] for form in own if keyword in form))
         ]
         self._free = not (self._tests or self._options)
+        self._takes_any_text = self._free and not self._misplaced
         self._deals: dict[bytes, dict[Any, Any]] = {}
 
     def string(self, key: bytes, text: str) -> str:
+        if self._takes_any_text and forms.is_plain(text):
+            return spell(noise(key, text, len(text)))
         if text in self._options:
             return str(self._deal(key)[text])
-        maker = forms.maker_of_text(text)
-        if maker is forms.letters and self._free and not self._misplaced:
-            return spell(noise(key, text, len(text)))
         data = noise(key, text, len(text) + forms.EXTRA_NOISE)
-        first = maker(text, data)
+        first = forms.maker_of_text(text)(text, data)
         if self._misplaced and first.isalpha():
             # One plain word would be mended into a list, which the real text was not.
             return f"{first[:-1]},"
