@@ -25,7 +25,8 @@ def answer(question: str, llm: OpenAI, model: str, sidecar: Client) -> str:
         response = llm.chat.completions.create(model=model, messages=messages, tools=tools)
         turn = sidecar.run_turn("openai", response, run_id=run_id)
         if not turn.outcomes:
-            return response.choices[0].message.content or ""
+            text = response.choices[0].message.content or ""
+            return f"{text} [cut off]" if turn.cut_off else text
         for outcome in turn.outcomes:
             if outcome.error and outcome.error.next_action in GIVE_UP:
                 return outcome.error.fallback_reply  # The model cannot mend this, so don't ask it.
