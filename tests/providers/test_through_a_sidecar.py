@@ -118,3 +118,16 @@ def test_a_stray_key_is_answered_with_the_remedy_and_the_tool_to_call(client):
     assert first["violations"] == [{"field": "type", "message": "is not a known field; remove it"}]
     assert first["next"] == "Call query_resource_summary again with corrected arguments."
     assert second["violations"][0]["message"].endswith("rename or remove it")
+
+
+def test_arguments_in_the_frame_of_their_schema_are_taken_out(client):
+    # As SmolLM2-1.7B-Instruct wrote it.
+    framed = {"type": "object", "properties": {"resource_key": "search-index", "window_days": 7}}
+    unsure = [
+        framed | {"type": "weekly"},
+        framed | {"window_days": 9},
+        framed | {"properties": {"resource_key": {"type": "string"}}},
+    ]
+    taken, *refused = client.run_turn("openai", completion(framed, *unsure)).outcomes
+    assert (taken.value["window_days"], [r.kind for r in taken.repairs]) == (7, ["wrapper_key"])
+    assert not any(outcome.ok for outcome in refused)

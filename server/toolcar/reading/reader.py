@@ -106,21 +106,27 @@ class Reader:
         if value is None:
             return {}, [*kinds, "empty_arguments"]
         value = _decoded(parser, value, kinds)
-        while self._is_wrapper(value):
-            (packed,) = value.values()
+        while key := self._wrapper_key(value):
             more = ["wrapper_key"]
-            if not isinstance(inner := _decoded(parser, packed, more), dict):
+            if not isinstance(inner := _decoded(parser, value[key], more), dict):
                 break
             value = inner
             kinds += more
         return value, kinds
 
-    def _is_wrapper(self, value: Any) -> bool:
-        if not isinstance(value, dict) or len(value) != 1 or self._is_valid(value):
-            return False
-        (key,) = value
+    def _wrapper_key(self, value: Any) -> str | None:
+        if not isinstance(value, dict) or self._is_valid(value):
+            return None
+        key: str
+        if value.keys() == {"type", "properties"} and value["type"] == "object":
+            key = "properties"  # Small models copy the schema's frame and fill it in.
+        elif len(value) == 1:
+            (key,) = value
+        else:
+            return None
         shapes = (self._root, *self._root.branches)
-        return fold(key) in _WRAPPERS and not any(_has_place_for(shape, key) for shape in shapes)
+        is_own = any(_has_place_for(shape, name) for shape in shapes for name in value)
+        return key if fold(key) in _WRAPPERS and not is_own else None
 
     @cached_property
     def _root(self) -> Shape:
