@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from toolcar.context import words
+from toolcar.core.references import subschemas
 from toolcar.core.tool import Tool
-from toolcar.reading.document import subschemas
 
 # What a word counts for, by where it stands.
 _NAME, _DESCRIPTION, _FIELD, _CHOICE, _FIELD_DESCRIPTION = 3.0, 2.0, 1.0, 1.0, 0.5

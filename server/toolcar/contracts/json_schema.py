@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Mapping
 from functools import lru_cache
@@ -13,11 +12,11 @@ import jiter
 
 from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure, SetupError
+from toolcar.core.references import children, subschemas
 from toolcar.core.schema import ERROR_CODE, Schema
 from toolcar.core.tool import ReadOptions, Repair
 from toolcar.reading import Reader, refusal, split_hidden
-from toolcar.reading.document import Document, children, subschemas
-from toolcar.reading.shape import CALENDAR, NOT_A_NUMBER
+from toolcar.reading.document import Document
 
 _TYPE_NAMES = {
     "object": ("dict", "map", "hashmap"),
@@ -49,7 +48,7 @@ class JsonSchemaContract:
         self.whole_schema: Schema = whole
         self.input_schema, hidden, self._hidden_values = split_hidden(whole)
         self.hidden: Mapping[str, str] = hidden
-        self._reader = Reader(_as_enforced(self.input_schema))
+        self._reader = Reader(self.input_schema)
         self.costly = _is_costly(self._reader.document)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -76,16 +75,6 @@ class JsonSchemaContract:
 @lru_cache(maxsize=4096)
 def _restore(source: bytes) -> JsonSchemaContract:
     return JsonSchemaContract(*jiter.from_json(source))
-
-
-def _as_enforced(schema: Schema) -> Schema:
-    if not any(CALENDAR in node for _, node in subschemas(schema)):
-        return schema
-    schema = copy.deepcopy(schema)
-    for _, node in subschemas(schema):
-        if CALENDAR in node:
-            node.setdefault("pattern", NOT_A_NUMBER)
-    return schema
 
 
 def normalised(schema: Any) -> Any:

@@ -10,10 +10,8 @@ from urllib.parse import quote
 import jsonschema_rs
 
 from toolcar.core.failure import SetupError
-from toolcar.core.references import Pointer, References, children, subschemas
+from toolcar.core.references import Pointer, References, children
 from toolcar.core.schema import Schema
-
-__all__ = ["Document", "children", "subschemas"]
 
 _BASE = "urn:toolcar:schema"
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from toolcar.core.failure import field_path
+from toolcar.core.references import children, subschemas
 from toolcar.core.schema import Schema
-from toolcar.reading.document import children, subschemas
 
 # Types that refer to each other can be unfolded into any number of paths.
 _MOST_PATHS = 2000

@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from toolcar.contracts.openapi.spec import Node, Spec
+from toolcar.core.references import subschemas
 from toolcar.core.schema import Schema
-from toolcar.reading.document import subschemas
 
 _DEFS = "#/$defs/"
 _BY_NAME = ("properties", "patternProperties", "dependentSchemas")

@@ -9,6 +9,7 @@ from importlib import resources
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from grpc_tools import protoc
 
 from toolcar.core.failure import SetupError
@@ -35,7 +36,7 @@ def compile_protos(sources: Mapping[str, bytes]) -> tuple[bytes, dict[str, str]]
             if protoc.main(["protoc", *flags, *(str(root / name) for name in paths)]):
                 report.seek(0)
                 raise SetupError(_explain(report.read().decode(errors="replace"), root, paths))
-        return output.read_bytes(), paths
+        return _without_library_comments(output.read_bytes()), paths
 
 
 def _utf8(path: str, source: bytes) -> bytes:
@@ -46,6 +47,15 @@ def _utf8(path: str, source: bytes) -> bytes:
         line = source.count(b"\n", 0, error.start) + 1
         raise SetupError(f"{path}:{line}: save the file as UTF-8") from None
     return b"\n".join(source.splitlines())
+
+
+def _without_library_comments(serialized: bytes) -> bytes:
+    """They are most of the bytes, and the set is sent to every worker."""
+    files = FileDescriptorSet.FromString(serialized)
+    for file in files.file:
+        if file.name.startswith(("buf/validate/", "google/protobuf/")):
+            file.ClearField("source_code_info")
+    return files.SerializeToString()
 
 
 def _include_paths() -> list[str]:

@@ -18,7 +18,7 @@ from toolcar.core.tool import Executor
 from toolcar.executors.python.pool import Pool
 from toolcar.executors.python.roster import Roster
 from toolcar.executors.python.warden_link import WardenLink
-from toolcar.executors.python.worker import Worker
+from toolcar.executors.python.worker import OWN_JOBS, Worker
 
 # One to work and one to take over at once if that is killed.
 _WARM_WORKERS = 2
@@ -118,7 +118,7 @@ class Module:
         return self._warden.max_workers
 
     def _spawn(self) -> Worker:
-        return Worker(self._warden, self.file or "toolcar")
+        return Worker(self._warden, self.file or OWN_JOBS)
 
     async def _import(self, worker: Worker) -> Any:
         await worker.connect()

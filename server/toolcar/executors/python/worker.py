@@ -13,6 +13,8 @@ from toolcar.executors.python.warden_link import WardenLink
 
 # From a call's deadline to the kill. Promised are 500 ms until the tool's code is gone.
 GRACE_SECONDS = 0.25
+# Stands for the module of a worker that runs the sidecar's own work.
+OWN_JOBS = "toolcar"
 # For exit handlers, when a worker is no longer needed.
 _EXIT_SECONDS = 1.0
 # A worker that computes for this long without answering a call gets a low priority.
@@ -122,7 +124,7 @@ class Worker(asyncio.Protocol):
         Only root can undo this, so it spares a worker that is importing or is merely busy.
         """
         silent = time.monotonic() - self._heard_at > _SPINNING_SECONDS
-        if self.lane and silent and not self.demoted:
+        if self.module != OWN_JOBS and self.lane and silent and not self.demoted:
             self.demoted = True
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PGRP, self.pid, _SPINNING_NICENESS)

@@ -6,10 +6,11 @@ from typing import Any
 from toolcar.contracts.proto.contract import ProtoContract
 from toolcar.contracts.proto.descriptors import reachable
 from toolcar.core.failure import SetupError
+from toolcar.core.references import subschemas
 from toolcar.core.schema import MAP_KEY, PROTO_TYPE, Schema
 from toolcar.core.tool import Contract
 from toolcar.reading import Reader
-from toolcar.reading.document import Document, subschemas
+from toolcar.reading.document import Document
 
 _RANGE = {"gt", "gte", "lt", "lte", "in", "not_in", "const", "example"}
 _NUMBERS = ("int32", "int64", "uint32", "uint64", "double")
