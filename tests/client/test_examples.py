@@ -77,3 +77,8 @@ def test_the_agent_shows_the_fallback_reply_on_a_system_fault(probe):
 def test_the_agent_gives_up_in_the_end(probe):
     printed, requests = run_agent(probe, [calls("echo", f'{{"number": {n}}}') for n in range(9)])
     assert "no answer" in printed and len(requests) == 8
+
+
+def test_the_agent_says_when_an_answer_was_cut_off(probe):
+    printed, _ = run_agent(probe, [says("It is") | {"finish_reason": "length"}])
+    assert printed == "It is [cut off]"

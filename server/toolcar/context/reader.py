@@ -83,7 +83,9 @@ def _contract() -> JsonSchemaContract:
         return {"type": "string", "description": description, **rules}
 
     properties = {
-        "handle": text("As it was given.", pattern=f"^{handles.PATTERN}$"),
+        "handle": text(
+            "Copy it from an earlier message; never make one up.", pattern=f"^{handles.PATTERN}$"
+        ),
         "query": text("Words to search for.", maxLength=1000),
         "path": text("A part of JSON, such as items[2].name or items[*].id.", maxLength=2000),
         "offset": {

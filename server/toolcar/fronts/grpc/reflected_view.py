@@ -120,7 +120,7 @@ def _cut(file: FileDescriptorProto, kept: set[Path], *, with_remarks: bool) -> N
             locations.append(location)
     file.source_code_info.CopyFrom(type(file.source_code_info)(location=locations))
     for imports in ("public_dependency", "weak_dependency", "option_dependency"):
-        file.ClearField(imports)  # type: ignore[arg-type]
+        file.ClearField(imports)
 
 
 def _prune(
