@@ -12,7 +12,7 @@ demo: .venv/installed
 	@$(BIN)/python examples/demo.py
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(PYTEST_ARGS)
 
 lint: .venv/installed-dev $(TS)/node_modules/.package-lock.json
 	$(BIN)/ruff check .

@@ -68,16 +68,23 @@ def free_port():
 
 
 def as_user(container):
-    """Only root can become another user. Anyone else is not root already."""
+    """Only root can become another user. Anyone else is not root already.
+
+    Popen's own `user` would fork this process, which has gRPC's threads.
+    """
     user = container["securityContext"]["runAsUser"]
-    return {"user": user, "group": user, "extra_groups": []} if AS_ROOT else {}
+    if not AS_ROOT:
+        return []
+    return [program("setpriv"), f"--reuid={user}", f"--regid={user}", "--clear-groups"]
 
 
 def python_for_anyone():
     for python in (os.path.realpath(sys.executable), "/usr/bin/python3"):
         check = [python, "-c", "import sys, ensurepip; assert sys.version_info >= (3, 11)"]
         with contextlib.suppress(OSError, subprocess.CalledProcessError):
-            subprocess.run(check, check=True, **as_user({"securityContext": {"runAsUser": 65532}}))
+            subprocess.run(
+                [*as_user({"securityContext": {"runAsUser": 65532}}), *check], check=True
+            )
             return python
     return pytest.skip("no Python 3.11 with venv that another user can run; see .ci/run")
 
@@ -156,13 +163,12 @@ class Node:
         command = command or json.loads(re.search(r"^ENTRYPOINT (.+)", DOCKERFILE, re.M)[1])
         with self.log(container).open("ab") as log:
             process = subprocess.Popen(
-                [*command, *map(expanded, container.get("args", ()))],
+                [*as_user(container), *command, *map(expanded, container.get("args", ()))],
                 env=environment,
                 cwd=self.root,
                 stdout=log,
                 stderr=log,
                 umask=0o022,
-                **as_user(container),
             )
         self._stack.callback(process.wait)
         self._stack.callback(process.kill)

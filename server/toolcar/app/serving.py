@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import os
 import signal
 from collections.abc import Awaitable, Callable
@@ -13,7 +12,7 @@ from toolcar.access.opening import Access, open_access
 from toolcar.app.reloading import reload_on_demand
 from toolcar.app.settings import Settings
 from toolcar.app.sidecar import Sidecar, open_sidecar
-from toolcar.core import log
+from toolcar.core import log, processes
 from toolcar.core.failure import needing_extra
 from toolcar.core.tool import Tool
 from toolcar.executors.python.warden_link import WardenLink
@@ -67,8 +66,7 @@ async def serve(
                     await mcp.tools_changed()
 
             await announce_tools()
-            # What start-up built stays, so the collector need not walk it between calls.
-            gc.freeze()
+            processes.collect_garbage_rarely()
             tools = sorted(sidecar.loaded.tools, key=lambda tool: tool.name)
             log.info("ready", listen=addresses, health=probes, mcp=mcp_address, tools=len(tools))
             if settings.mcp.mcp_listen != "stdio":  # which has standard output to itself

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 import signal
 import sys
@@ -14,6 +15,12 @@ OWNER_VARIABLE = "TOOLCAR_WORKER_PID"
 
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
+
+
+def collect_garbage_rarely() -> None:
+    """Leave out what start-up built, and do not stop for every few hundred parsed values."""
+    gc.freeze()
+    gc.set_threshold(10_000, 10, 10)
 
 
 def adopt_orphans() -> None:

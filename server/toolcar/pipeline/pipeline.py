@@ -1,6 +1,7 @@
 """Takes calls from the fronts and gives each exactly one outcome."""
 
 import asyncio
+import inspect
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
@@ -35,7 +36,8 @@ class Pipeline:
         self.limits = limits
         self.repairs = repair
         self.pacer = Pacer(offload)
-        self._running: set[asyncio.Task[None]] = set()
+        self._loop = asyncio.get_running_loop()
+        self._running: dict[Call, asyncio.Task[None]] = {}
         admit = Admit(lambda: self.catalog, limits, repair=repair)
         read = Read(lambda: self.catalog, self.pacer, limits, repair=repair)
         steps: list[Step] = [
@@ -56,7 +58,7 @@ class Pipeline:
 
     def submit(self, call: Call, deliver: Callable[[Outcome], object]) -> None:
         """Run a call in a task of its own, which nothing cancels: use `call.cancel`."""
-        self._running.add(asyncio.create_task(self._run(call, deliver)))
+        self._running[call] = asyncio.Task(self._run(call, deliver), loop=self._loop, name="call")
 
     async def run(self, call: Call) -> Outcome:
         """Run a call. If this is cancelled, the caller is taken to have gone."""
@@ -64,7 +66,7 @@ class Pipeline:
 
     async def run_all(self, calls: Sequence[Call]) -> list[Outcome]:
         """As `run`, for calls that run side by side."""
-        finished: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        finished: asyncio.Future[None] = self._loop.create_future()
         ended: dict[Call, Outcome] = {}
 
         def deliver(call: Call, outcome: Outcome) -> None:
@@ -86,7 +88,7 @@ class Pipeline:
     async def settle(self) -> None:
         """Wait for the calls that have been submitted so far."""
         if self._running:
-            await asyncio.wait(self._running)
+            await asyncio.wait(self._running.values())
 
     async def _run(self, call: Call, deliver: Callable[[Outcome], object]) -> None:
         try:
@@ -100,9 +102,11 @@ class Pipeline:
             # They form a cycle with the call, whose arguments would stay until a collection.
             failure.__traceback__ = failure.__context__ = None
         finally:
-            self._running.discard(asyncio.current_task())
+            del self._running[call]
         deliver(outcome)
 
 
 def _link(proceed: Proceed, step: Step) -> Proceed:
-    return lambda call: step(call, proceed)
+    # A bound method is much cheaper to call than its object.
+    run = step if inspect.isroutine(step) else step.__call__
+    return lambda call: run(call, proceed)

@@ -1,7 +1,8 @@
 """The pipeline's own steps, in the order in which a call meets them."""
 
 import asyncio
-from collections import Counter
+import contextlib
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, cast
 
@@ -12,7 +13,7 @@ from toolcar.core.failure import Failure
 from toolcar.core.settings import MIB, Limits
 from toolcar.core.tool import Contract, NotQuick, ReadOptions, Repair, TypedContract
 from toolcar.pipeline.catalog import Catalog
-from toolcar.pipeline.pacing import MEDIUM_BYTES, SMALL_BYTES, Pacer
+from toolcar.pipeline.pacing import MEDIUM_BYTES, SMALL_BYTES, TINY_BYTES, Pacer
 from toolcar.providers import with_real_keys
 
 # One tool's unanswered calls may hold as much as this many calls of the largest size.
@@ -40,8 +41,8 @@ class Admit:
         self._catalog = catalog
         self._limits = limits
         self._repair = repair
-        self._pending: Counter[str] = Counter()
-        self._pending_bytes: Counter[str] = Counter()
+        self._pending: defaultdict[str, int] = defaultdict(int)
+        self._pending_bytes: defaultdict[str, int] = defaultdict(int)
 
     async def __call__(self, call: Call, proceed: Proceed) -> bytes:
         tool, repair = self._catalog().find(call.name, call.caller, repair=self._repair)
@@ -52,7 +53,8 @@ class Admit:
         call.hurried = call.deadline < own_deadline
         if not call.hurried:
             call.deadline = own_deadline
-        if self._is_too_long(call.arguments):
+        # A character is at most four bytes.
+        if 4 * len(call.arguments) > self._limits.max_argument_bytes and self._is_too_long(call):
             message = f"The arguments are over {self._limits.max_argument_bytes} bytes. Send less."
             raise Failure(ErrorCode.ARGUMENTS_TOO_LARGE, message)
         if call.refusal:
@@ -81,10 +83,9 @@ class Admit:
         finally:
             self._pending_bytes[name] -= size
 
-    def _is_too_long(self, arguments: str | bytes) -> bool:
-        limit = self._limits.max_argument_bytes
-        near = limit // 4 < len(arguments) <= limit
-        if near and isinstance(arguments, str) and not arguments.isascii():
+    def _is_too_long(self, call: Call) -> bool:
+        arguments, limit = call.arguments, self._limits.max_argument_bytes
+        if len(arguments) <= limit and isinstance(arguments, str) and not arguments.isascii():
             arguments = arguments.encode(errors="replace")
         return len(arguments) > limit
 
@@ -103,27 +104,29 @@ class Read:
         }
 
     async def __call__(self, call: Call, proceed: Proceed) -> bytes:
-        call.valid_arguments, repairs = await self._read(call)
+        contract, size = call.tool.contract, len(call.arguments)
+        if call.typed:
+            size *= _TYPED_DENSITY
+        hidden = contract.hidden and {k: call.look_up(at) for k, at in contract.hidden.items()}
+        options = self._options[call.tool.settings.idempotency_level]
+        job = contract, call.arguments, self._catalog().key_aliases(call.tool), hidden
+        if size <= TINY_BYTES and not contract.costly:
+            call.valid_arguments, repairs = _read(*job, options)
+        else:
+            call.valid_arguments, repairs = await self._read_paced(call, size, job, options)
         if repairs:
             call.repairs = [*call.repairs, *repairs]
             self._pacer.note_mistake()
         return await proceed(call)
 
-    async def _read(self, call: Call) -> tuple[bytes, list[Repair]]:
-        contract, size = call.tool.contract, len(call.arguments)
-        if call.typed:
-            size *= _TYPED_DENSITY
-        hidden = {name: call.look_up(source) for name, source in contract.hidden.items()}
-        options = self._options[call.tool.settings.idempotency_level]
-        job = _read, contract, call.arguments, self._catalog().key_aliases(call.tool), hidden
-        if SMALL_BYTES < size <= MEDIUM_BYTES and not contract.costly:
-            try:
-                return await self._pacer.run(call, size, size, *job, options._replace(quick=True))
-            except NotQuick:
-                pass
-        return await self._pacer.run(
-            call, size, -1 if contract.costly else SMALL_BYTES, *job, options
-        )
+    async def _read_paced(
+        self, call: Call, size: int, job: tuple[Any, ...], options: ReadOptions
+    ) -> tuple[bytes, list[Repair]]:
+        run, costly = self._pacer.run, call.tool.contract.costly
+        if SMALL_BYTES < size <= MEDIUM_BYTES and not costly:
+            with contextlib.suppress(NotQuick):
+                return await run(call, size, size, _read, *job, options._replace(quick=True))
+        return await run(call, size, -1 if costly else SMALL_BYTES, _read, *job, options)
 
 
 class Encode:

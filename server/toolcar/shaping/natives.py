@@ -52,7 +52,13 @@ def native_converter(root: Schema, *, keep_unset: bool = True) -> Callable[[Any]
 
 
 def _message(fields: list[tuple[str, Converter, Any]], keep_unset: bool) -> Converter:
+    converted = [(name, convert_field) for name, convert_field, _ in fields if convert_field]
+
     def convert(values: dict[str, Any]) -> dict[str, Any]:
+        if len(values) == len(fields):  # Nothing is missing, so most fields can stay as they are.
+            for name, convert_value in converted:
+                values[name] = convert_value(values[name])
+            return values
         native = {}
         for name, convert_field, zero in fields:
             value = values[name] if name in values else copy.copy(zero)

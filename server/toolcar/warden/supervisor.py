@@ -1,7 +1,6 @@
 """The warden's loop. It is not asyncio's, because a running event loop must not be forked."""
 
 import contextlib
-import gc
 import importlib
 import math
 import os
@@ -84,8 +83,8 @@ class Supervisor:
 
     def _spawn(self, worker: int) -> None:
         channel = self._channels.popleft()
-        # What the collector never visits stays shared between the forks.
-        gc.freeze()
+        # What the collector never visits also stays shared between the forks.
+        processes.collect_garbage_rarely()
         try:
             pid, pipe = fork_worker(channel, self._close_all)
         except OSError as error:

@@ -38,7 +38,7 @@ def _tracked_timer(call_at: Callable[..., asyncio.TimerHandle]) -> Callable[...,
     def tracked(when: float, callback: Any, *arguments: Any, **named: Any) -> asyncio.TimerHandle:
         timer = call_at(when, callback, *arguments, **named)
         if offshoots := current.get():
-            offshoots.timers.add(timer)
+            offshoots.add_timer(timer)
         return timer
 
     return tracked

@@ -38,7 +38,8 @@ class Offshoots:
     def __init__(self) -> None:
         self.futures: set[Future[Any] | asyncio.Future[Any]] = set()
         self.threads: list[threading.Thread] = []
-        self.timers: WeakSet[asyncio.TimerHandle] = WeakSet()
+        # Most calls set none, and a WeakSet is slow to make.
+        self.timers: WeakSet[asyncio.TimerHandle] | None = None
         self.first_process_at: float | None = None
 
     def claim_context(self) -> None:
@@ -65,10 +66,17 @@ class Offshoots:
     def note_process(self) -> None:
         self.first_process_at = self.first_process_at or time.time()
 
+    def add_timer(self, timer: asyncio.TimerHandle) -> None:
+        if self.timers is None:
+            self.timers = WeakSet()
+        self.timers.add(timer)
+
     def cancel(self) -> bool:
         """Cancel what can be cancelled, and return whether there was a stray task or timer."""
         now = asyncio.get_running_loop().time()
-        timers = [timer for timer in self.timers if not timer.cancelled() and timer.when() > now]
+        timers = [
+            timer for timer in self.timers or () if not timer.cancelled() and timer.when() > now
+        ]
         for timer in timers:
             timer.cancel()
         cancelled = [future for future in list(self.futures) if future.cancel()]
