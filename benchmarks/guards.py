@@ -1,4 +1,4 @@
-"""What a run id and an idempotency key cost on the embedded store, and what runs leave behind."""
+"""What a run id and an idempotency key cost on the embedded store."""
 
 import itertools
 import json
@@ -16,7 +16,7 @@ from toolcar.v1 import service_pb2 as api
 
 BATCH = 16
 CALLERS = 4
-ROUNDS = 8
+ROUNDS = 12
 ROUND_SECONDS = 0.5
 # Every call has an id of its own, which is the most that the store can be asked to keep.
 CASES = {"neither": None, "run_id": "run_id", "idempotency_key": "idempotency_key"}
@@ -29,11 +29,13 @@ def load(server: rig.Server, field: str | None, ids: Iterator[int]) -> tuple[flo
         began, cpu = time.monotonic(), server.cpu_seconds()
 
         def caller(_: int) -> int:
-            call = api.CallToolRequest(name="summary_async", arguments_json=json.dumps(SMALL))
+            call = api.CallToolRequest(name="summary", arguments_json=json.dumps(SMALL))
             request, count = api.BatchCallToolsRequest(calls=[call] * BATCH), 0
+            # Without a field the ids go to a copy, so that the callers are as busy in each case.
+            marked = request if field else api.BatchCallToolsRequest(calls=request.calls)
             while time.monotonic() < began + ROUND_SECONDS:
-                for each in request.calls if field else ():
-                    setattr(each, field, f"{next(ids):032}")
+                for each in marked.calls:
+                    setattr(each, field or "run_id", f"{next(ids):032}")
                 send(request.SerializeToString())
                 count += BATCH
             return count
@@ -62,17 +64,6 @@ def main() -> None:
             for name, (rate, cpu) in zip(CASES, medians, strict=True)
         ],
     )
-    print()
-    rig.print_table(["Distinct runs", "Sidecar's RSS, MB"], list(memory_as_runs_pile_up()))
-
-
-def memory_as_runs_pile_up() -> Iterator[list[str]]:
-    ids = itertools.count()
-    with rig.sidecar() as server:
-        for _ in range(5):
-            for _ in range(10):
-                load(server, "run_id", ids)
-            yield [f"{next(ids):,}", f"{server.process.memory_info().rss / 1e6:.0f}"]
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What telemetry costs, on the fastest path: batches of a trivial async tool, under native load."""
+"""What telemetry costs, on the fastest path: batches of a trivial tool, under native load."""
 
 import contextlib
 import statistics
@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from benchmarks import rig
 from benchmarks.calls import batches
 
-_ROUNDS = 3
+_ROUNDS = 6
 # The sidecar with none of its telemetry steps, not even the one that logs failures.
 _BARE = """
 import contextlib, toolcar.app.sidecar, toolcar.cli
@@ -60,7 +60,7 @@ def main() -> None:
         servers = {name: stack.enter_context(setup) for name, setup in setups.items()}
         # In turns, so that a drift in the machine's speed falls on all alike.
         rounds = [
-            [batches(server, "summary_async", 32).rate for server in servers.values()]
+            [batches(server, "summary", 32).rate for server in servers.values()]
             for _ in range(_ROUNDS)
         ]
     rates = [statistics.median(column) for column in zip(*rounds, strict=True)]

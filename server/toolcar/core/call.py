@@ -78,6 +78,8 @@ class Call:
     # The arguments as JSON, with defaults and hidden fields, once they are known to be valid.
     valid_arguments: bytes | None = None
     repairs: Sequence[Repair] = ()
+    # Names the run in the state store, once a guard has needed it.
+    run_key: str = ""
     # When the executor began the work itself.
     started: float | None = None
     # The whole result, if the one for the model was shortened.

@@ -10,7 +10,7 @@ from toolcar.core.tool import Contract
 
 SIZE = 16
 # Arguments up to this size are put in order within a few milliseconds.
-_INLINE_ARGUMENT_BYTES = 128 * 1024
+INLINE_ARGUMENT_BYTES = 128 * 1024
 # A float holds any decimal of this many characters exactly enough to tell it from another.
 _EXACT_LENGTH = 15
 _PLAIN_KEY_LENGTH = 80
@@ -33,7 +33,8 @@ def run_key(call: Call) -> str:
     """As `scoped`, without the cost of hashing an id of the usual size. No key begins another."""
     caller, run = call.caller.id, call.run_id
     key = f"{len(caller)}:{len(run)}:{caller}{run}"
-    return key if len(key) <= _PLAIN_KEY_LENGTH and key.isascii() else scoped(call, run)
+    call.run_key = key if len(key) <= _PLAIN_KEY_LENGTH and key.isascii() else scoped(call, run)
+    return call.run_key
 
 
 def of_short_call(call: Call, *, across_fronts: bool = False) -> bytes | None:
@@ -42,11 +43,10 @@ def of_short_call(call: Call, *, across_fronts: bool = False) -> bytes | None:
     `across_fronts` also makes a typed rpc equal to the generic call that means the same.
     """
     tool, arguments = call.tool, call.valid_arguments or b""
-    if len(arguments) > _INLINE_ARGUMENT_BYTES:
+    if len(arguments) > INLINE_ARGUMENT_BYTES:
         return None
-    return _of_arguments(
-        tool.name, arguments, tool.contract if across_fronts and tool.rpc else None
-    )
+    contract = tool.contract if across_fronts and tool.rpc else None
+    return _of_arguments(tool.name, arguments, contract)
 
 
 async def of_long_call(call: Call, offload: Offload, *, across_fronts: bool = False) -> bytes:
@@ -55,12 +55,17 @@ async def of_long_call(call: Call, offload: Offload, *, across_fronts: bool = Fa
 
 
 def _of_arguments(name: str, arguments: bytes, contract: Contract | None) -> bytes:
+    return digest(canonical(name, arguments, contract))
+
+
+def canonical(name: str, arguments: bytes, contract: Contract | None = None) -> bytes:
+    """The same bytes for the same call, however its keys are ordered and its numbers written."""
     try:
         value = _decode(arguments if contract is None else _as_message(arguments, contract))
         arguments = _encode(value)
     except (ValueError, RecursionError):
         pass  # Such as an integer of thousands of digits. The text itself will do.
-    return digest(b"%b %b" % (name.encode(), arguments))
+    return name.encode() + b" " + arguments
 
 
 def _as_message(arguments: bytes, contract: Contract) -> str:

@@ -1,17 +1,16 @@
 """Stops a run that keeps making the same calls and getting the same results."""
 
-from asyncio import to_thread
 from collections.abc import Awaitable
+
+from xxhash import xxh3_64_digest
 
 from toolcar.core.call import Call, Offload, Proceed
 from toolcar.core.codes import LATER, NOT_STARTED, ErrorCode
 from toolcar.core.failure import Failure
-from toolcar.guards.fingerprints import digest, of_long_call, of_short_call, run_key
+from toolcar.guards.fingerprints import INLINE_ARGUMENT_BYTES, canonical, of_long_call, run_key
 from toolcar.state.store import Trails
 
 _LONGEST_CYCLE = 8
-# Hashing this much takes under a millisecond.
-_INLINE_BYTES = 512 * 1024
 # A run's trail has an entry for each call that ended: half is the call, and half its result.
 HALF = 8
 _ENTRY = 2 * HALF
@@ -28,12 +27,16 @@ class Loops:
         return self._watch(call, proceed) if call.run_id else proceed(call)
 
     async def _watch(self, call: Call, proceed: Proceed) -> bytes:
-        key = run_key(call)
+        key = call.run_key or run_key(call)
         if call.tool.settings.pollable:
             # The run is waiting, so what it does between polls is no loop either.
             await self._trails.clear(key)
             return await proceed(call)
-        asked = (of_short_call(call) or await of_long_call(call, self._offload))[:HALF]
+        arguments = call.valid_arguments or b""
+        if len(arguments) <= INLINE_ARGUMENT_BYTES:
+            asked = xxh3_64_digest(canonical(call.tool.name, arguments))
+        else:
+            asked = (await of_long_call(call, self._offload))[:HALF]
         if (trail := await self._trails.read(key)) and is_loop(trail, asked, self._repeats):
             raise Failure(ErrorCode.LOOP_DETECTED)
         try:
@@ -41,10 +44,9 @@ class Loops:
         except Failure as failure:
             if _is_an_answer(failure):
                 error = f"{failure.code.name} {failure.reason} {failure.message}".encode()
-                await self._trails.append(key, asked + digest(error)[:HALF], self._keep)
+                await self._trails.append(key, asked + xxh3_64_digest(error), self._keep)
             raise
-        answer = digest(result) if len(result) <= _INLINE_BYTES else await to_thread(digest, result)
-        await self._trails.append(key, asked + answer[:HALF], self._keep)
+        await self._trails.append(key, asked + xxh3_64_digest(result), self._keep)
         return result
 
 

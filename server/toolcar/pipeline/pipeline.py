@@ -108,5 +108,5 @@ class Pipeline:
 
 def _link(proceed: Proceed, step: Step) -> Proceed:
     # A bound method is much cheaper to call than its object.
-    run = step if inspect.isroutine(step) else step.__call__
+    run = step if inspect.isroutine(step) else step.__call__  # type: ignore[operator]
     return lambda call: run(call, proceed)

@@ -11,13 +11,22 @@ _IMPLIED: dict[str, Schema] = {
     CALENDAR: {"pattern": NOT_A_NUMBER},
     FLOAT: {"minimum": -sys.float_info.max, "maximum": sys.float_info.max},
 }
+# No integer of fewer digits is too large for a float.
+_LONG_NUMBER = b"0" * 309
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
-def as_enforced(schema: Schema | bool) -> Schema | bool:
-    if not any(_IMPLIED.keys() & node.keys() for _, node in subschemas(schema)):
+def may_overflow(text: str) -> bool:
+    """Whether the bounds of a float need checking, which is slow."""
+    return _LONG_NUMBER in text.encode(errors="replace").translate(_DIGITS_AS_ZEROS)
+
+
+def as_enforced(schema: Schema | bool, *, float_bounds: bool = True) -> Schema | bool:
+    marks = _IMPLIED.keys() if float_bounds else {CALENDAR}
+    if not any(marks & node.keys() for _, node in subschemas(schema)):
         return schema
     schema = copy.deepcopy(schema)
     for _, node in subschemas(schema):
-        for mark in _IMPLIED.keys() & node.keys():
+        for mark in marks & node.keys():
             node.update(_IMPLIED[mark] | node)
     return schema

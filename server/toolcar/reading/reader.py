@@ -14,12 +14,12 @@ from toolcar.core.schema import Schema
 from toolcar.core.tool import NotQuick, ReadOptions, Repair
 from toolcar.reading.conversions import decode
 from toolcar.reading.document import Document
-from toolcar.reading.enforced import as_enforced
+from toolcar.reading.enforced import as_enforced, may_overflow
 from toolcar.reading.lenient import CUT_OFF
 from toolcar.reading.names import fold
 from toolcar.reading.problems import Place, Problem
 from toolcar.reading.screen import build_screen
-from toolcar.reading.shape import EXACT, Shape, Shapes
+from toolcar.reading.shape import EXACT, FLOAT, Shape, Shapes
 from toolcar.reading.syntax import Parser, check_limits, too_deep
 from toolcar.reading.walk import Walk
 
@@ -46,6 +46,7 @@ class Reader:
     def __init__(self, schema: Schema | bool) -> None:
         self.document = Document(as_enforced(schema))
         self._is_valid = self.document.validator.is_valid
+        self._schema = schema
         self._shapes = Shapes(self.document)
 
     def read(self, text: str, options: ReadOptions) -> Reading:
@@ -77,7 +78,10 @@ class Reader:
             return False
         if self._root.hidden and isinstance(value, dict) and any(map(self._root.hides, value)):
             return False
-        return self._is_valid(value) and self._screen(value)
+        quick = len(text) > _SHORT_TEXT and self._has_floats and not may_overflow(text)
+        return (self._is_valid_if_finite if quick else self._is_valid)(value) and self._screen(
+            value
+        )
 
     def _read_slowly(self, text: str, options: ReadOptions) -> Reading:
         parser = Parser(options)
@@ -127,6 +131,14 @@ class Reader:
         shapes = (self._root, *self._root.branches)
         is_own = any(_has_place_for(shape, name) for shape in shapes for name in value)
         return key if fold(key) in _WRAPPERS and not is_own else None
+
+    @cached_property
+    def _has_floats(self) -> bool:
+        return any(FLOAT in node for _, node in subschemas(self._schema))
+
+    @cached_property
+    def _is_valid_if_finite(self) -> Callable[[Any], bool]:
+        return Document(as_enforced(self._schema, float_bounds=False)).validator.is_valid
 
     @cached_property
     def _root(self) -> Shape:
