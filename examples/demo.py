@@ -13,9 +13,9 @@ FAULTY_TOOLS = """
 import ctypes, re
 from toolcar import tool
 
-@tool(timeout=1, idempotency_level="NO_SIDE_EFFECTS", fallback_json="false")
-def matches(text: str) -> bool:
-    return bool(re.match(r"(a+)+$", text))
+@tool(timeout=1, idempotency_level="NO_SIDE_EFFECTS", fallback_json='"unknown"')
+def matches(text: str) -> str:
+    return "yes" if re.match(r"(a+)+$", text) else "no"
 
 @tool
 def crash() -> None:

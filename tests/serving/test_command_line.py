@@ -93,7 +93,7 @@ def test_the_demo_shows_each_kind_of_outcome():
         "INVALID_RESOURCE_KEY",
         "DEADLINE_EXCEEDED",
         "WORKER_CRASHED",
-        "< true",
+        '< "yes"',
     ):
         assert expected in shown
 

@@ -46,12 +46,12 @@ async def serve(
             sidecar = await stack.enter_async_context(
                 open_sidecar(folder, settings, warden, serving=True)
             )
+            mcp = _mcp_front(settings, sidecar, access)
             front = GrpcFront(sidecar.pipeline, sidecar.context, health, access.identify)
             access.on_revocation.append(front.renew_streams)
             addresses = await front.start(settings.grpc_addresses, access.grpc_credentials)
             drains: list[Callable[[float], Awaitable[None]]] = [front.drain]
             stack.push_async_callback(_drain, sidecar, health, drains)
-            mcp = _mcp_front(settings, sidecar, access)
             mcp_address = None
             if mcp:
                 mcp_address = await mcp.start(stop)
@@ -68,7 +68,10 @@ async def serve(
             await announce_tools()
             processes.collect_garbage_rarely()
             tools = sorted(sidecar.loaded.tools, key=lambda tool: tool.name)
-            log.info("ready", listen=addresses, health=probes, mcp=mcp_address, tools=len(tools))
+            listeners = {"listen": addresses, "health": probes, "mcp": mcp_address}
+            log.info(
+                "ready", **{k: v for k, v in listeners.items() if v is not None}, tools=len(tools)
+            )
             if settings.mcp.mcp_listen != "stdio":  # which has standard output to itself
                 on_ready(addresses, tools)
             await reload_on_demand(sidecar, folder if settings.reload else None, announce_tools)

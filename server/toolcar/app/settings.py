@@ -16,7 +16,7 @@ from toolcar.recording.settings import RecordSettings
 from toolcar.state.settings import StateSettings
 from toolcar.telemetry.settings import TelemetrySettings
 
-_LIST = Parameter(env_var_split=lambda _, text: text.replace(",", " ").split())
+_LIST = Parameter(show_default=False, env_var_split=lambda _, text: text.replace(",", " ").split())
 
 
 def _group(name: str) -> Parameter:

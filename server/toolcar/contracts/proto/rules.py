@@ -80,7 +80,9 @@ class Rules:
             return f"must be one of: {', '.join(allowed)}"
         standard = steps and not any(step.startswith(("cel", "[")) for step in steps)
         text: str = violation.message
-        if standard or violation.rule_id == "message.oneof" or self._descriptors.spell_out(text):
+        if standard:
+            return text.replace(" 1 characters", " 1 character")
+        if violation.rule_id == "message.oneof" or self._descriptors.spell_out(text):
             return text
         return f"breaks the rule `{violation.rule_id}`"
 

@@ -28,7 +28,7 @@ def bind(server: grpc.aio.Server, address: str, credentials: grpc.ServerCredenti
             if is_unix
             else "it is in use, or is not an address of this machine"
         )
-        raise SetupError(f"cannot listen on {address}: {cause}. Choose another.") from None
+        raise SetupError(f"cannot listen on {address}: {cause}. Choose another address.") from None
     return address if is_unix else f"{host}:{bound}"
 
 
@@ -39,4 +39,4 @@ def _refuse_if_served(address: str) -> None:
             probe.connect(address.removeprefix("unix:").removeprefix("//"))
         except OSError:
             return
-    raise SetupError(f"cannot listen on {address}: it is in use. Choose another.")
+    raise SetupError(f"cannot listen on {address}: it is in use. Choose another address.")
