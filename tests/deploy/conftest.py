@@ -75,7 +75,8 @@ def as_user(container):
     user = container["securityContext"]["runAsUser"]
     if not AS_ROOT:
         return []
-    return [program("setpriv"), f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+    # setpriv still has root's capabilities when it starts a program, and `env` has not.
+    return [program("setpriv"), f"--reuid={user}", f"--regid={user}", "--clear-groups", "env"]
 
 
 def python_for_anyone():
