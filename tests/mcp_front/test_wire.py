@@ -293,6 +293,9 @@ def test_the_end_on_stdio_waits_for_a_host_that_is_slow_to_read(tools, tmp_path)
 
 
 def test_what_cannot_be_honoured_is_refused(sidecar):
+    async def start(settings, access):
+        await McpFront(settings, Pipeline(None, Limits()), access).start(print)
+
     for listen, hosts, identify, remedy in [
         ("stdio", "", object(), "stdio carries no credentials"),
         ("8000", "", None, "write HOST:PORT or stdio"),
@@ -301,5 +304,4 @@ def test_what_cannot_be_honoured_is_refused(sidecar):
     ]:
         settings = McpSettings(mcp_listen=listen, mcp_allowed_hosts=hosts)
         with pytest.raises(SetupError, match=remedy):
-            front = McpFront(settings, Pipeline(None, Limits()), Access(AccessSettings(), identify))
-            asyncio.run(front.start(print))
+            asyncio.run(start(settings, Access(AccessSettings(), identify)))

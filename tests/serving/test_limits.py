@@ -138,7 +138,8 @@ def test_a_stream_that_is_never_read_is_given_up(sidecar):
     request = api.CallToolRequest(name="trickles")
     frame = api.StreamCallsRequest(calls=[{"id": id, "request": request} for id in range(1000)])
     for call in frame.calls:
-        call.request.arguments_json = json.dumps({"seconds": call.id / 100})
+        # No result comes until all frames are taken: with results unsent, reading pauses.
+        call.request.arguments_json = json.dumps({"seconds": 2 + call.id / 100})
 
     async def send_and_wait():
         async with grpc.aio.insecure_channel(sidecar.address) as channel:

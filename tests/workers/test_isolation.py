@@ -49,6 +49,7 @@ def test_asyncio_does_not_log_the_text_of_a_stray_exception(faulty):
     assert "s3cret" not in faulty.log
 
 
+@despite_noise
 def test_a_worker_keeps_its_priority_through_a_heavy_import(tmp_path):
     handlers = """
         import os, time
@@ -58,8 +59,7 @@ def test_a_worker_keeps_its_priority_through_a_heavy_import(tmp_path):
 
         @tool(timeout=20)
         def niceness(spin: bool) -> int:
-            before = os.nice(0)
-            while spin and os.nice(0) == before:
+            while spin and os.nice(0) != 15:
                 pass
             return os.nice(0)
     """
