@@ -12,7 +12,11 @@ import pytest
 from toolcar.core.call import Call, Caller
 from toolcar.core.codes import FINISHED, NOT_STARTED, UNKNOWN, ErrorCode
 from toolcar.core.failure import Failure
+from toolcar.guards import records
+from toolcar.guards.fingerprints import scoped
+from toolcar.state.database import Database
 from toolcar.state.settings import StateSettings
+from toolcar.state.store import StoreUnavailable
 
 
 class Script:
@@ -204,6 +208,55 @@ def test_a_key_expires(on_bench):
         assert (await bench.call(idempotency_key="k")).content == b"2"
 
     on_bench(scenario, idempotency_ttl=0.01)
+
+
+def test_a_call_that_leaves_while_its_claim_is_written_frees_the_key(on_bench):
+    async def scenario(bench):
+        bench.add(script := Script(b"1"))
+        for turns in range(12):
+            call = Call("tool", "{}", idempotency_key=str(turns))
+            leaver = asyncio.create_task(bench.pipeline.run(call))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            call.cancel()
+            await leaver
+            assert await bench.code(idempotency_key=str(turns)) == "OK"
+        assert len(script.starts) == 12
+
+    on_bench(scenario)
+
+
+def test_a_claim_is_renewed_for_as_long_as_its_tool_runs(on_bench, monkeypatch):
+    monkeypatch.setattr("toolcar.guards.claim._RENEWAL_SECONDS", 0.001)
+
+    async def scenario(bench):
+        async def executor(call):
+            key, leases = scoped(call, "k"), set()
+            while len(leases) < 3:
+                leases.add(records.read(await bench.state.records.add(key, b"", 1)).alive_until)
+            return b"1"
+
+        bench.add(executor)
+        assert [await bench.code(idempotency_key="k") for _ in range(2)] == ["OK", "OK"]
+
+    on_bench(scenario)
+
+
+def test_an_outcome_is_stored_once_the_store_is_back(on_bench, monkeypatch):
+    def refuse_once(*_):
+        monkeypatch.undo()
+        raise StoreUnavailable
+
+    async def scenario(bench):
+        async def executor(call):
+            monkeypatch.setattr(Database, "write", refuse_once)
+            return await script(call)
+
+        script = Script(b"1", b"2")
+        bench.add(executor)
+        assert [(await bench.call(idempotency_key="k")).content for _ in range(2)] == [b"1", b"1"]
+
+    on_bench(scenario)
 
 
 def test_a_full_store_refuses_new_keys_and_keeps_the_old(on_bench):

@@ -11,11 +11,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolcar.state.embedded import state_file
+from harness import eventually
 from toolcar.state.memory import MemoryStore
 from toolcar.state.memory_trails import MemoryTrails
 from toolcar.state.opening import open_state
 from toolcar.state.settings import StateSettings
+from toolcar.state.state_file import state_file
 from toolcar.state.store import ENTRY_BYTES, StoreUnavailable
 from valkey import Valkey
 
@@ -61,15 +62,12 @@ def either(request, embedded):
 def test_results_are_kept_renewed_and_expire(either):
     async def scenario(state):
         store = state.results
-        assert await store.add("a", b"", LONG) is None
-        assert await store.add("a", b"2", LONG) == b""
+        await store.put("a", b"", LONG)
         await store.put("b", b"\0\xff", LONG)
         assert await store.get("b", renew=0.01) == b"\0\xff"
         await store.put("c", b"3", 0.01)
         await asyncio.sleep(0.03)
         assert [await store.get(key, renew=LONG) for key in "abc"] == [b"", None, None]
-        await store.delete("a")
-        assert await store.get("a") is None
 
     either(scenario)
 
@@ -101,15 +99,74 @@ def test_only_its_owner_changes_a_record(either):
         records = state.records
         answers = await asyncio.gather(*(records.add("k", b"mine", LONG) for _ in range(50)))
         assert answers.count(None) == 1
-        await records.swap("k", b"yours", None, LONG)
+        await records.swap("k", b"yours", b"", 0)
         await records.swap("k", b"mi", b"done", LONG)
         await records.swap("k", b"mi", b"late", LONG)
         assert await records.add("k", b"new", LONG) == b"done"
-        await records.swap("k", b"done", None, LONG)
+        await records.swap("k", b"done", b"", 0)
         await records.swap("k", b"done", b"risen", LONG)
         assert await records.add("k", b"new", LONG) is None
 
     either(scenario)
+
+
+def test_many_requests_at_once_each_get_their_own_answer(either):
+    async def scenario(state):
+        records, keys = state.records, [str(number) for number in range(500)]
+        claims = await asyncio.gather(*(records.add(k, b"a" + k.encode(), LONG) for k in keys * 2))
+        assert claims == [None] * 500 + [b"a" + key.encode() for key in keys]
+        # A renewal, the outcome or the release, and a renewal that comes too late.
+        swaps = [
+            records.swap(key, b"a", value, ttl)
+            for key in keys
+            for value, ttl in [(b"a!", LONG), (key.encode(), int(key) % 2 * LONG), (b"a?", LONG)]
+        ]
+        await asyncio.gather(*swaps)
+        found = await asyncio.gather(*(records.add(key, b"new", LONG) for key in keys))
+        assert found == [key.encode() if int(key) % 2 else None for key in keys]
+
+    either(scenario)
+
+
+def test_a_request_that_is_given_up_before_its_turn_is_dropped(either):
+    async def scenario(state):
+        state.records.add("k", b"given up", LONG).cancel()
+        assert await state.records.add("k", b"wanted", LONG) is None
+
+    either(scenario)
+
+
+def test_room_is_counted_within_a_batch_and_comes_back_whole(either):
+    async def scenario(state):
+        for _ in range(3):
+            adds = [state.records.add(str(n), bytes(700), LONG) for n in range(10)]
+            answers = await asyncio.gather(*adds, return_exceptions=True)
+            assert [answer is None for answer in answers] == [True] * 3 + [False] * 7
+            for key in "012":
+                await state.records.swap(key, b"\0", bytes(2000), LONG)
+                await state.records.swap(key, b"\0", b"", 0)
+
+    either(scenario, max_idempotency_bytes=3000)
+
+
+def test_few_connections_serve_many_callers_and_none_outlasts_the_server(embedded):
+    async def scenario(state):
+        def sockets():
+            return [each for each in psutil.Process().net_connections() if port in each.raddr]
+
+        await asyncio.gather(
+            *(state.runs.append(str(n), b"1", 4) for n in range(300)),
+            *(state.records.add(str(n), b"1", LONG) for n in range(300)),
+            *(state.results.put(str(n), b"1", LONG) for n in range(300)),
+            *(state.secret() for _ in range(300)),
+        )
+        assert 1 < len(sockets()) <= 5
+        server.stop()
+        await asyncio.to_thread(eventually, lambda: not sockets())
+
+    with Valkey() as server:
+        port = server.port
+        embedded(scenario, state=server.url)
 
 
 def test_full_records_refuse_until_some_expire(either):
@@ -204,17 +261,14 @@ def test_unless_serving_nothing_is_touched(embedded, home, valkey):
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.sampled_from("abcdef"), st.none() | st.integers(0, 700))))
+@given(st.lists(st.tuples(st.sampled_from("abcdef"), st.integers(0, 700))))
 def test_memory_holds_the_newest_values_that_fit(writes):
     async def main():
         store, expected = MemoryStore(1500), {}
         for key, size in writes:
             expected.pop(key, None)
-            if size is None:
-                await store.delete(key)
-            else:
-                await store.put(key, bytes(size), LONG)
-                expected[key] = bytes(size)
+            await store.put(key, bytes(size), LONG)
+            expected[key] = bytes(size)
             while sum(1 + len(value) + ENTRY_BYTES for value in expected.values()) > 1500:
                 del expected[next(iter(expected))]
             assert [await store.get(key) for key in "abcdef"] == [*map(expected.get, "abcdef")]

@@ -1,5 +1,6 @@
 """Short digests of ids, arguments and results, so that state is small and holds none of them."""
 
+from collections.abc import Callable
 from hashlib import blake2b
 from typing import Any
 
@@ -10,7 +11,7 @@ from toolcar.core.tool import Contract
 
 SIZE = 16
 # Arguments up to this size are put in order within a few milliseconds.
-INLINE_ARGUMENT_BYTES = 128 * 1024
+_INLINE_ARGUMENT_BYTES = 128 * 1024
 # A float holds any decimal of this many characters exactly enough to tell it from another.
 _EXACT_LENGTH = 15
 _PLAIN_KEY_LENGTH = 80
@@ -37,35 +38,42 @@ def run_key(call: Call) -> str:
     return call.run_key
 
 
-def of_short_call(call: Call, *, across_fronts: bool = False) -> bytes | None:
+def of_short_call(
+    call: Call, hash_of: Callable[[bytes], bytes] = digest, *, across_fronts: bool = False
+) -> bytes | None:
     """The tool and its arguments, in any key order. None if they are too long for the loop.
 
     `across_fronts` also makes a typed rpc equal to the generic call that means the same.
     """
     tool, arguments = call.tool, call.valid_arguments or b""
-    if len(arguments) > INLINE_ARGUMENT_BYTES:
+    if len(arguments) > _INLINE_ARGUMENT_BYTES:
         return None
     contract = tool.contract if across_fronts and tool.rpc else None
-    return _of_arguments(tool.name, arguments, contract)
+    return _of_arguments(tool.name, arguments, contract, hash_of)
 
 
-async def of_long_call(call: Call, offload: Offload, *, across_fronts: bool = False) -> bytes:
-    contract = call.tool.contract if across_fronts and call.tool.rpc else None
-    return await offload(call, _of_arguments, call.tool.name, call.valid_arguments, contract)
+async def of_long_call(
+    call: Call,
+    offload: Offload,
+    hash_of: Callable[[bytes], bytes] = digest,
+    *,
+    across_fronts: bool = False,
+) -> bytes:
+    tool = call.tool
+    contract = tool.contract if across_fronts and tool.rpc else None
+    return await offload(call, _of_arguments, tool.name, call.valid_arguments, contract, hash_of)
 
 
-def _of_arguments(name: str, arguments: bytes, contract: Contract | None) -> bytes:
-    return digest(canonical(name, arguments, contract))
-
-
-def canonical(name: str, arguments: bytes, contract: Contract | None = None) -> bytes:
-    """The same bytes for the same call, however its keys are ordered and its numbers written."""
+def _of_arguments(
+    name: str, arguments: bytes, contract: Contract | None, hash_of: Callable[[bytes], bytes]
+) -> bytes:
+    """The same for the same call, however its keys are ordered and its numbers written."""
     try:
         value = _decode(arguments if contract is None else _as_message(arguments, contract))
         arguments = _encode(value)
     except (ValueError, RecursionError):
         pass  # Such as an integer of thousands of digits. The text itself will do.
-    return name.encode() + b" " + arguments
+    return hash_of(name.encode() + b" " + arguments)
 
 
 def _as_message(arguments: bytes, contract: Contract) -> str:

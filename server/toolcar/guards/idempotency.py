@@ -22,6 +22,8 @@ _OVERTIME_SECONDS = 0.02
 _CUT_SHORT = "An earlier call with this key was cut short, and its outcome is not known."
 _UNFINISHED = "An earlier call with this key has no outcome yet."
 
+# A key and a fingerprint.
+_Line = tuple[str, bytes]
 # What a call tells the next in line: the record, or None if it must find out for itself.
 _Handover = asyncio.Future[bytes | None]
 
@@ -32,8 +34,8 @@ class Idempotency:
         self._offload = offload
         self._ttl = ttl
         # Equal calls in this process stand in line, so that only one at a time asks the store.
-        self._lines: dict[tuple[str, bytes], _Handover] = {}
-        self._claims: set[asyncio.Task[None]] = set()
+        # This has the last of each line.
+        self._lines: dict[_Line, _Handover] = {}
 
     def __call__(self, call: Call, proceed: Proceed) -> Awaitable[bytes]:
         return self._once(call, proceed) if call.idempotency_key else proceed(call)
@@ -42,7 +44,9 @@ class Idempotency:
         key = scoped(call, call.idempotency_key)
         fingerprint = of_short_call(call, across_fronts=True)
         fingerprint = fingerprint or await of_long_call(call, self._offload, across_fronts=True)
-        ahead, own = self._join((key, fingerprint))
+        line = key, fingerprint
+        ahead = self._lines.get(line)
+        own = self._lines[line] = asyncio.get_running_loop().create_future()
         stored = None
         try:
             if ahead:
@@ -57,22 +61,15 @@ class Idempotency:
                 stored, outcome = found, _outcome_in(found)
         finally:
             if ahead and not ahead.done():
-                ahead.add_done_callback(lambda _: own.set_result(ahead.result()))
+                ahead.add_done_callback(lambda _: self._leave(line, own, ahead.result()))
             else:
-                own.set_result(stored)
+                self._leave(line, own, stored)
         return _deliver(outcome)
 
-    def _join(self, line: tuple[str, bytes]) -> tuple[_Handover | None, _Handover]:
-        """Take the last place in a line. Returns the handover of the call ahead, and our own."""
-
-        def leave(own: _Handover) -> None:
-            if self._lines.get(line) is own:
-                del self._lines[line]
-
-        ahead = self._lines.get(line)
-        own = self._lines[line] = asyncio.get_running_loop().create_future()
-        own.add_done_callback(leave)
-        return (None if ahead is None or ahead.done() else ahead), own
+    def _leave(self, line: _Line, own: _Handover, stored: bytes | None) -> None:
+        own.set_result(stored)
+        if self._lines[line] is own:
+            del self._lines[line]
 
     async def _claim(self, call: Call, key: str, fingerprint: bytes) -> Claim | bytes:
         """Own the key, or wait until its owner has ended or died and return that record."""
@@ -95,18 +92,13 @@ class Idempotency:
             taken = True
 
     async def _ask(self, call: Call, key: str, fingerprint: bytes) -> Claim | bytes:
-        claim = Claim(self._store, key, fingerprint, self._ttl, call.tool.settings.timeout)
-        self._claims.add(claim.task)
-        claim.task.add_done_callback(self._claims.discard)
+        claim = Claim(self._store, key, fingerprint, self._ttl)
         try:
-            answer = await call.wait(claim.answer)
-        except Failure:
-            claim.end(None)
-            raise
-        if isinstance(answer, StoreUnavailable):
+            return await claim.take(call) or claim
+        except StoreUnavailable as error:
             message = "The store of idempotency keys is not available."
-            raise Failure(ErrorCode.UPSTREAM_UNAVAILABLE, message, log={"hint": str(answer)})
-        return claim if answer is None else answer
+            hint = {"hint": str(error)}
+            raise Failure(ErrorCode.UPSTREAM_UNAVAILABLE, message, log=hint) from None
 
 
 async def _run(
@@ -122,9 +114,8 @@ async def _run(
         claim.end(records.write_outcome(fingerprint, _cut_short()))
         raise
     stored = None if _may_repeat(call, outcome) else records.write_outcome(fingerprint, outcome)
-    claim.end(stored)
     patience = min(max(call.remaining, 0) + _OVERTIME_SECONDS, _STORING_SECONDS)
-    await asyncio.wait([claim.task], timeout=patience)
+    await asyncio.wait([claim.end(stored)], timeout=patience)
     return stored, outcome
 
 

@@ -7,7 +7,7 @@ from xxhash import xxh3_64_digest
 from toolcar.core.call import Call, Offload, Proceed
 from toolcar.core.codes import LATER, NOT_STARTED, ErrorCode
 from toolcar.core.failure import Failure
-from toolcar.guards.fingerprints import INLINE_ARGUMENT_BYTES, canonical, of_long_call, run_key
+from toolcar.guards.fingerprints import of_long_call, of_short_call, run_key
 from toolcar.state.store import Trails
 
 _LONGEST_CYCLE = 8
@@ -32,11 +32,8 @@ class Loops:
             # The run is waiting, so what it does between polls is no loop either.
             await self._trails.clear(key)
             return await proceed(call)
-        arguments = call.valid_arguments or b""
-        if len(arguments) <= INLINE_ARGUMENT_BYTES:
-            asked = xxh3_64_digest(canonical(call.tool.name, arguments))
-        else:
-            asked = (await of_long_call(call, self._offload))[:HALF]
+        asked = of_short_call(call, xxh3_64_digest)
+        asked = asked or await of_long_call(call, self._offload, xxh3_64_digest)
         if (trail := await self._trails.read(key)) and is_loop(trail, asked, self._repeats):
             raise Failure(ErrorCode.LOOP_DETECTED)
         try:

@@ -31,14 +31,6 @@ class MemoryStore:
         while self._used > self._max_bytes:
             self._drop(next(iter(self._entries)))
 
-    async def add(self, key: str, value: bytes, ttl: float) -> bytes | None:
-        if (earlier := self._live(key)) is None:
-            await self.put(key, value, ttl)
-        return earlier
-
-    async def delete(self, key: str) -> None:
-        self._drop(key)
-
     def sweep(self) -> None:
         """Free the oldest entries that have expired."""
         for _ in range(_MOST_SWEPT_AT_ONCE):

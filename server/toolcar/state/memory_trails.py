@@ -24,6 +24,10 @@ class MemoryTrails:
         return self._young.get(key) or self._old.get(key, b"")
 
     async def append(self, key: str, entry: bytes, keep: int) -> bytes:
+        return self.extend(key, entry, keep)
+
+    def extend(self, key: str, entry: bytes, keep: int) -> bytes:
+        """As `append`, for those who cannot await."""
         if self._used > self._generation_bytes:
             self._age()
         if (earlier := self._young.get(key)) is None:

@@ -1,6 +1,6 @@
 -- One operation on a space of expiring values whose total size is bounded.
--- KEYS: the value, a sorted set of the space's keys by expiry, and a hash of their sizes.
-local key, expiries, sizes = KEYS[1], KEYS[2], KEYS[3]
+-- KEYS: a sorted set of the space's keys by expiry, a hash of their sizes, and the value.
+local expiries, sizes, key = KEYS[1], KEYS[2], KEYS[3]
 local operation, value, extra = ARGV[1], ARGV[2], ARGV[3]
 local ttl, room, overhead = tonumber(ARGV[4]), tonumber(ARGV[5]), tonumber(ARGV[6])
 local evicts = ARGV[7] == '1'
@@ -60,9 +60,8 @@ elseif operation == 'append' then
   local trail = string.sub((redis.call('GET', key) or '') .. value, -tonumber(extra))
   return write(trail, true) or trail
 elseif operation == 'delete' then
-  forget(key)
-  for other = 4, #KEYS do forget(KEYS[other]) end
-elseif starts_with(extra) then
-  if operation == 'swap' then write(value, false) else forget(key) end
+  for each = 3, #KEYS do forget(KEYS[each]) end
+elseif operation == 'swap' and starts_with(extra) then
+  if ttl > 0 then write(value, false) else forget(key) end
 end
 return false

@@ -1,8 +1,9 @@
 """The one interface to state, embedded or shared."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 # What an entry is taken to cost besides its key and value.
 ENTRY_BYTES = 256
@@ -24,11 +25,6 @@ class Store(Protocol):
 
     async def put(self, key: str, value: bytes, ttl: float) -> None: ...
 
-    async def add(self, key: str, value: bytes, ttl: float) -> bytes | None:
-        """Put the value unless the key has one. Return the one that it had."""
-
-    async def delete(self, key: str) -> None: ...
-
 
 class Trails(Protocol):
     """The recent past of runs. It never fails, and forgets rather than keep a call waiting."""
@@ -42,13 +38,25 @@ class Trails(Protocol):
 
 
 class Records(Protocol):
-    """Values that last until they expire, whatever happens to the sidecar."""
+    """Values that last until they expire, whatever happens to the sidecar.
 
-    async def add(self, key: str, value: bytes, ttl: float) -> bytes | None:
-        """As `Store.add`, but when there is no room it refuses."""
+    A request goes ahead whether or not it is awaited, and swaps are applied in their order.
+    """
 
-    async def swap(self, key: str, prefix: bytes, value: bytes | None, ttl: float) -> None:
-        """Replace or delete the value if it starts with `prefix`. There is always room."""
+    def add(self, key: str, value: bytes, ttl: float) -> asyncio.Future[bytes | None]:
+        """Put the value unless the key has one, which is the answer. Without room it refuses."""
+
+    def swap(self, key: str, prefix: bytes, value: bytes, ttl: float) -> asyncio.Future[None]:
+        """Replace the value if it starts with `prefix`. A ttl of 0 deletes it. It needs no room."""
+
+
+class Write(NamedTuple):
+    """A request to Records: a swap, or without a prefix an add."""
+
+    key: str
+    value: bytes
+    ttl: float
+    prefix: bytes | None
 
 
 @dataclass(frozen=True, slots=True)
