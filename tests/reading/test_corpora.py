@@ -8,18 +8,11 @@ from typing import Any
 import jsonschema
 import pytest
 
+from harness import shared_data
 from toolcar.contracts.json_schema import JsonSchemaContract
 from toolcar.core.failure import Failure
 from toolcar.core.tool import ReadOptions
 from toolcar.reading import Reader
-
-DATA = Path(__file__).parents[3] / "shared" / "data"
-
-
-def folder(name: str) -> Path:
-    if not (DATA / name).is_dir():
-        pytest.skip(f"needs the data set ../shared/data/{name}")
-    return DATA / name
 
 
 def lines(path: Path) -> Iterator[Any]:
@@ -42,7 +35,7 @@ def first_answer(value: Any) -> Any:
 
 def test_bfcl_definitions_load_and_their_reference_calls_validate() -> None:
     definitions = calls = contradictory = repaired = 0
-    for path in sorted(folder("bfcl").glob("*.jsonl")):
+    for path in sorted(shared_data("bfcl").glob("*.jsonl")):
         answers = lines(path.parent / "possible_answer" / path.name)
         for question, answer in zip(lines(path), answers, strict=True):
             tools = {
@@ -72,7 +65,7 @@ def test_bfcl_definitions_load_and_their_reference_calls_validate() -> None:
 
 def test_the_json_schema_suite_gives_its_verdicts() -> None:
     wrong, count = [], 0
-    for path in sorted(folder("json-schema-test-suite").glob("draft2020-12/*.json")):
+    for path in sorted(shared_data("json-schema-test-suite").glob("draft2020-12/*.json")):
         for group in json.loads(path.read_bytes()):
             reader = Reader(group["schema"])
             for test in group["tests"]:

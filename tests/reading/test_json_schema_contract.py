@@ -115,3 +115,20 @@ def test_a_process_compiles_a_pickled_contract_once() -> None:
     pickled = pickle.dumps(JsonSchemaContract(ORDERS, {}))
     assert pickle.loads(pickled) is pickle.loads(pickled)
     assert pickle.loads(pickled).read("", {"user_id": 1}, ReadOptions())[0] == b'{"user_id":1}'
+
+
+@pytest.mark.parametrize(
+    ("others", "key"), [({}, "dry_run"), ({"additionalProperties": True}, "dryRun")]
+)
+def test_a_misspelt_field_is_no_extra_key_unless_the_schema_describes_those(
+    others: dict[str, Any], key: str
+) -> None:
+    job = {"properties": {"dry_run": {"type": "boolean"}}, **others}
+    contract = JsonSchemaContract({"properties": {"jobs": {"items": job}}}, {})
+    written, _ = contract.read('{"jobs": [{"dryRun": true, "note": 1}]}', {}, ReadOptions())
+    assert json.loads(written) == {"jobs": [{key: True, "note": 1}]}
+
+
+def test_a_subschema_may_have_a_relative_id() -> None:
+    contract = JsonSchemaContract({"properties": {"a": {"$id": "a", "type": "integer"}}}, {})
+    assert contract.read('{"a": "1"}', {}, ReadOptions())[0] == b'{"a":1}'

@@ -10,6 +10,7 @@ from reading.shop import PROTO, STYLES, closed
 from toolcar.core.failure import Failure
 from toolcar.core.tool import ReadOptions
 from toolcar.reading import Names, Reader, refusal
+from toolcar.reading.strict import parse_strictly
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
@@ -100,3 +101,21 @@ def test_any_text_is_answered_without_its_values(text: str, repair: bool) -> Non
             json.dumps(value, allow_nan=False)
     assert Names(PROTO).resolve(text) is None
     assert set(Names(PROTO).suggest(text)) <= set(PROTO)
+
+
+KEYS = st.sampled_from(['"a"', '"\\u0061"', '":"', '"\\u003a"', '"\\u003A"', '"\\\\u003a"'])
+OBJECTS = st.recursive(
+    KEYS | st.just(f'"{" " * 600}"'),
+    lambda inner: st.lists(st.tuples(KEYS, inner).map(":".join), max_size=3).map(
+        lambda members: f"{{{','.join(members)}}}"
+    ),
+    max_leaves=6,
+)
+
+
+@seeded
+@given(OBJECTS)
+def test_a_repeated_key_is_always_noticed(text: str) -> None:
+    lost: list[int] = []
+    json.loads(text, object_pairs_hook=lambda pairs: lost.append(len(pairs) - len(dict(pairs))))
+    assert (parse_strictly(text, 64) is None) == any(lost)

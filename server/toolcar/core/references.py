@@ -10,6 +10,10 @@ from toolcar.core.schema import Schema
 # The keys that lead from the root to a subschema.
 Pointer = tuple[str | int, ...]
 
+# The keywords whose subschemas may describe the very value that their parent does.
+CONDITIONAL = ("then", "else", "dependentSchemas")
+IN_PLACE = ("$ref", "allOf", "anyOf", "oneOf", *CONDITIONAL)
+
 _BY_NAME = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 _DIRECT = {
     *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
@@ -64,6 +68,11 @@ class References:
             return pointer if isinstance(self[pointer], dict | bool) else None
         except (LookupError, TypeError, ValueError):
             return None
+
+    def resolve(self, node: Schema) -> Schema:
+        """What a node stands for, where a `$ref` has only annotations beside it."""
+        target = self.target(node) if "$ref" in node else None
+        return node if target is None else self[target]
 
     @cached_property
     def _resources(self) -> dict[int, str]:

@@ -9,7 +9,7 @@ Schema = dict[str, Any]
 
 PRIVATE_PREFIX = "x-toolcar-"
 # Beside FROM_CONTEXT: other keys that the handler would take for the same field.
-ALSO_NAMED = f"{PRIVATE_PREFIX}also-named"
+ALSO_NAMED = "x-toolcar-also-named"
 FROM_CONTEXT = "x-toolcar-from-context"
 SAFE_TO_RECORD = "x-toolcar-safe-to-record"
 ERROR_CODE = "x-toolcar-error-code"
@@ -24,6 +24,14 @@ ENUM_NUMBERS = "x-toolcar-numbers"
 ONEOFS = "x-toolcar-oneofs"
 # On a property: the value that Protobuf gives it when it is not set.
 ZERO = "x-toolcar-zero"
+# On an open object: the names that it refuses all the same, in any spelling.
+HIDDEN = "x-toolcar-hidden"
+# On a number: one with more digits than a float holds is passed on as a string.
+EXACT = "x-toolcar-exact"
+# On a number: it becomes a float, so an integer too large for one is refused.
+FLOAT = "x-toolcar-float"
+# On a date or time: its parser would take a bare number, such as "2030", for seconds since 1970.
+CALENDAR = "x-toolcar-calendar"
 
 # JSON readers that hold numbers as doubles are exact only up to here.
 MAX_EXACT_INTEGER = 2**53

@@ -13,7 +13,8 @@ from toolcar.core.failure import SetupError
 from toolcar.core.references import Pointer, References, children
 from toolcar.core.schema import Schema
 
-_BASE = "urn:toolcar:schema"
+# It has a path, so that a relative `$id` can be joined to it.
+_BASE = "toolcar:///toolcar-schema"
 
 
 def _never_fetch(uri: str) -> NoReturn:
@@ -53,7 +54,13 @@ class Document:
 
     def validator_of(self, pointers: Iterable[Pointer]) -> jsonschema_rs.Validator:
         """A validator for values that must fit all of these subschemas."""
-        references = [{"$ref": f"{_BASE}#{_fragment(pointer)}"} for pointer in pointers]
+        references: list[Schema] = []
+        covered: set[Pointer] = set()
+        for pointer in pointers:
+            # Apart from the subschema that includes it, one would lose its `$dynamicRef`s.
+            if pointer not in covered:
+                covered.update(self.closure([pointer], "$ref", "allOf"))
+                references.append({"$ref": f"{_BASE}#{_fragment(pointer)}"})
         return self.compile({"allOf": references or [True]}, self._registry)
 
     def __getitem__(self, pointer: Pointer) -> Schema:

@@ -1,32 +1,31 @@
-"""Rules that keep a value from changing on its way into Python. No model is shown them."""
+"""The schema as the validator is given it, which no model is shown."""
 
 import copy
-import sys
 
 from toolcar.core.references import subschemas
-from toolcar.core.schema import Schema
-from toolcar.reading.shape import CALENDAR, FLOAT, NOT_A_NUMBER
+from toolcar.core.schema import CALENDAR, MAX_EXACT_INTEGER, Schema
 
-_IMPLIED: dict[str, Schema] = {
-    CALENDAR: {"pattern": NOT_A_NUMBER},
-    FLOAT: {"minimum": -sys.float_info.max, "maximum": sys.float_info.max},
-}
-# No integer of fewer digits is too large for a float.
-_LONG_NUMBER = b"0" * 309
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+# The pattern that a date or time is held to.
+NOT_A_NUMBER = "[^0-9.eE+-]|[0-9]-"
+BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
 
 
-def may_overflow(text: str) -> bool:
-    """Whether the bounds of a float need checking, which is slow."""
-    return _LONG_NUMBER in text.encode(errors="replace").translate(_DIGITS_AS_ZEROS)
-
-
-def as_enforced(schema: Schema | bool, *, float_bounds: bool = True) -> Schema | bool:
-    marks = _IMPLIED.keys() if float_bounds else {CALENDAR}
-    if not any(marks & node.keys() for _, node in subschemas(schema)):
-        return schema
-    schema = copy.deepcopy(schema)
-    for _, node in subschemas(schema):
-        for mark in marks & node.keys():
-            node.update(_IMPLIED[mark] | node)
+def as_enforced(schema: Schema | bool) -> Schema | bool:
+    if any(_changes(node) for _, node in subschemas(schema)):
+        schema = copy.deepcopy(schema)
+        for _, node in subschemas(schema):
+            node |= _changes(node)
     return schema
+
+
+def is_whole(number: object) -> bool:
+    """Whether it is a float that an integer can stand for, among integers and floats alike."""
+    return isinstance(number, float) and number.is_integer() and abs(number) < MAX_EXACT_INTEGER
+
+
+def _changes(node: Schema) -> Schema:
+    # The validator takes twenty times as long to compare a number with 0.0 as with 0.
+    changes: Schema = {bound: int(node[bound]) for bound in BOUNDS if is_whole(node.get(bound))}
+    if CALENDAR in node and "pattern" not in node:
+        changes["pattern"] = NOT_A_NUMBER
+    return changes

@@ -9,11 +9,10 @@ import jiter
 from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure, SetupError
 from toolcar.core.references import subschemas
-from toolcar.core.schema import ALSO_NAMED, FROM_CONTEXT, Schema
+from toolcar.core.schema import ALSO_NAMED, FROM_CONTEXT, HIDDEN, Schema
 from toolcar.core.tool import ReadOptions
 from toolcar.reading.document import Document
 from toolcar.reading.reader import Reader
-from toolcar.reading.shape import HIDDEN
 
 _SOURCE = re.compile(r"(?:context|claims)\.\S+")
 

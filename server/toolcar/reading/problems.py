@@ -8,10 +8,12 @@ from typing import NamedTuple
 from toolcar.core.codes import MEANINGS, ErrorCode
 from toolcar.core.failure import MAX_VIOLATIONS, Failure, Violation, field_path
 
+Path = tuple[str | int, ...]
+
 
 class Problem(NamedTuple):
     # The real location, which may hold data. Only `violation.field` is safe to show.
-    path: tuple[str | int, ...]
+    path: Path
     violation: Violation
     code: ErrorCode = ErrorCode.INVALID_ARGUMENTS
     suggestions: tuple[str, ...] = ()
@@ -20,7 +22,7 @@ class Problem(NamedTuple):
 class Place(NamedTuple):
     """A location in the arguments, both as it is and as it may be shown."""
 
-    path: tuple[str | int, ...] = ()
+    path: Path = ()
     shown: tuple[str | int | None, ...] = ()
     code: ErrorCode = ErrorCode.INVALID_ARGUMENTS
 

@@ -1,4 +1,5 @@
-"""The fast path's check of what validation lets through: 15.0 for an integer, and oneof clashes.
+"""The fast path's check of what validation lets through: 15.0 for an integer, an integer too
+large for a float, a key that may be a misspelt field, and oneof clashes.
 
 It is a second, skeletal schema in Draft 4, where no float is an integer, so it runs natively. It
 merges the branches of unions, so it may also stop a value that the slow path then finds in order.
@@ -9,12 +10,12 @@ from typing import Any
 
 import jsonschema_rs
 
-from toolcar.core.references import Pointer
-from toolcar.core.schema import ONEOFS, Schema
+from toolcar.core.references import CONDITIONAL, IN_PLACE, Pointer
+from toolcar.core.schema import FLOAT, ONEOFS, Schema
 from toolcar.reading.shape import ANY_TYPE, Shapes
 
-_CONDITIONAL = ("then", "else", "dependentSchemas")
-_IN_PLACE = ("$ref", "allOf", "anyOf", "oneOf", *_CONDITIONAL)
+# Far short of what a float holds, but only bounds of 64 bits are quick to check.
+_NO_LONG_INTEGER = {"not": {"type": "integer", "not": {"minimum": -(2**63), "maximum": 2**63 - 1}}}
 
 
 def build_screen(shapes: Shapes) -> Callable[[Any], bool]:
@@ -32,7 +33,7 @@ def build_screen(shapes: Shapes) -> Callable[[Any], bool]:
         return {"$ref": f"#/definitions/{numbers[group]}"}
 
     def skeleton(group: frozenset[Pointer]) -> Schema:
-        parts = document.closure(group, *_IN_PLACE)
+        parts = document.closure(group, *IN_PLACE)
 
         def below(*keywords: str) -> list[Pointer]:
             return [pointer for part in parts for pointer in document.below(part, *keywords)]
@@ -41,19 +42,25 @@ def build_screen(shapes: Shapes) -> Callable[[Any], bool]:
         named: dict[str | int, list[Pointer]] = {}
         for pointer in below("properties"):
             named.setdefault(pointer[-1], [*others]).append(pointer)
-        oneofs = [names for part in parts for names in document[part].get(ONEOFS, ())]
+        oneofs = [names for part in parts for names in document[part].get(ONEOFS, ()) if names]
         integral = any(
             shapes.types(pointer) & {"integer", "number"} == {"integer"}
-            for pointer in (*group, *below(*_CONDITIONAL))
+            for pointer in (*group, *below(*CONDITIONAL))
         )
-        keywords = {
-            "type": integral and sorted(ANY_TYPE - {"number"}),
-            "properties": {name: ref for name, found in named.items() if (ref := refer(found))},
-            "additionalProperties": refer(others),
+        # Where nothing is said of other keys, each field is listed, so that one stands out.
+        fields = {name: refer(found) for name, found in named.items()}
+        node: Schema = {
+            "properties": {name: ref for name, ref in fields.items() if ref or not others},
+            "additionalProperties": refer(others) if others else not named,
             "items": refer(below("items", "prefixItems")),
-            "allOf": [_at_most_one(names) for names in oneofs if names],
         }
-        return {keyword: setting for keyword, setting in keywords.items() if setting}
+        if integral:
+            node["type"] = sorted(ANY_TYPE - {"number"})
+        if oneofs:
+            node["allOf"] = list(map(_at_most_one, oneofs))
+        if any(FLOAT in document[part] for part in parts):
+            node |= _NO_LONG_INTEGER
+        return {keyword: setting for keyword, setting in node.items() if setting not in ({}, True)}
 
     root = refer([()])
     # `pending` grows while it is read.

@@ -11,20 +11,10 @@ import jsonschema_rs
 
 from toolcar.core.codes import ErrorCode
 from toolcar.core.references import Pointer
-from toolcar.core.schema import ERROR_CODE, PRIVATE_PREFIX
+from toolcar.core.schema import ERROR_CODE, HIDDEN
+from toolcar.core.schema import EXACT as EXACT
 from toolcar.reading.document import Document
 from toolcar.reading.names import Names
-
-# On an open object: the names that it refuses all the same, in any spelling.
-HIDDEN = f"{PRIVATE_PREFIX}hidden"
-# On a number: one with more digits than a float holds is passed on as a string.
-EXACT = f"{PRIVATE_PREFIX}exact"
-# On a number: it becomes a float, so an integer too large for one would become infinity.
-FLOAT = f"{PRIVATE_PREFIX}float"
-# On a date or time: its parser would take a bare number, such as "2030", for seconds since 1970.
-CALENDAR = f"{PRIVATE_PREFIX}calendar"
-# The pattern that such a string is held to. No model is shown it.
-NOT_A_NUMBER = "[^0-9.eE+-]|[0-9]-"
 
 TYPE_OF: dict[type, str] = {
     str: "string",

@@ -1,53 +1,22 @@
-"""Turns text into JSON values, and remembers how each float was written."""
+"""The slow parser: turns text into JSON values, and remembers how each float was written."""
 
 import json
 import math
 import re
 from decimal import Decimal, InvalidOperation
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any
 
-import jiter
-
-from toolcar.core.codes import ErrorCode
-from toolcar.core.failure import Failure
 from toolcar.core.tool import ReadOptions
 from toolcar.reading.lenient import CUT_OFF, Rewriter
+from toolcar.reading.strict import HUGE_NUMBER, check_limits, refuse, too_deep
 
-# jiter neither reads nor writes containers that nest deeper.
-_JITER_DEPTH = 200
 _SPACE = re.compile(r"[ \t\r\n]*")
 _NOT_JSON = "The arguments must be one JSON object, with plain numbers and no other text."
-_HUGE_NUMBER = "A number in the arguments is too large."
-
-
-def too_deep(max_depth: int) -> Failure:
-    limit = min(max_depth, _JITER_DEPTH)
-    return Failure(ErrorCode.ARGUMENTS_TOO_LARGE, f"The arguments may nest {limit} levels deep.")
-
-
-def check_limits(value: Any, max_depth: int, *, shallow: bool = False) -> bytes:
-    """Refuse deep nesting, infinity and lone surrogates by writing the value. Return its JSON."""
-    # Use up the levels that jiter allows and we do not.
-    padding = 0 if shallow else max(0, _JITER_DEPTH - max_depth)
-    for _ in range(padding):
-        value = [value]
-    try:
-        return jiter.to_json(value, allow_inf_nan=False)[padding : -padding or None]
-    except RecursionError:
-        raise too_deep(max_depth) from None
-    except UnicodeEncodeError:
-        _refuse("A string holds half of a surrogate pair.")
-    except ValueError:
-        _refuse(_HUGE_NUMBER)
-
-
-def _refuse(message: str) -> NoReturn:
-    raise Failure(ErrorCode.INVALID_JSON, message) from None
 
 
 class Parser:
-    """The slow parser of one call, for its text and for any JSON text inside its strings."""
+    """The parser of one call, for its text and for any JSON text inside its strings."""
 
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
@@ -61,7 +30,7 @@ class Parser:
             parse_float=self._float,
             # As an int, -0 would lose its sign on the way to a string field.
             parse_int=lambda text: self._float(text) if text == "-0" else int(text),
-            parse_constant=lambda _: _refuse(_NOT_JSON),
+            parse_constant=lambda _: refuse(_NOT_JSON),
         )
 
     def parse(self, text: str) -> tuple[Any, list[str]]:
@@ -86,7 +55,7 @@ class Parser:
         try:
             return self._float(text) if text.strip("-0123456789") else int(text)
         except ValueError:
-            _refuse(_HUGE_NUMBER)
+            refuse(HUGE_NUMBER)
 
     def same(self, a: Any, b: Any) -> bool:
         """Unlike `==`, this tells 1 from true, and numbers that are equal only as floats."""
@@ -108,9 +77,9 @@ class Parser:
                 value, end = self._decoder.raw_decode(text, start)
                 values.append(value)
         except json.JSONDecodeError as error:
-            _refuse(CUT_OFF if error.pos >= len(text.rstrip()) else _NOT_JSON)
+            refuse(CUT_OFF if error.pos >= len(text.rstrip()) else _NOT_JSON)
         except ValueError:
-            _refuse(_HUGE_NUMBER)
+            refuse(HUGE_NUMBER)
         except RecursionError:
             raise too_deep(self._options.max_depth) from None
         return values
@@ -119,12 +88,12 @@ class Parser:
         if len(values) == 1:
             return values[0]
         if not (values and self._options.repair and isinstance(values[-1], dict)):
-            _refuse(_NOT_JSON)
+            refuse(_NOT_JSON)
         if values[0] == {} and values[1] != {}:
             self._kinds["empty_object_prefix"] = None
             return self._only(values[1:])
         if not (self._options.repeatable and all(self.same(values[0], v) for v in values)):
-            _refuse("The arguments hold several objects. Send one call for each.")
+            refuse("The arguments hold several objects. Send one call for each.")
         self._kinds["repeated_object"] = None
         return values[0]
 
@@ -132,14 +101,14 @@ class Parser:
         result = dict(pairs)
         if len(result) < len(pairs):
             if not (self._options.repair and all(self.same(v, result[k]) for k, v in pairs)):
-                _refuse("A key is repeated in the arguments. Send each key once.")
+                refuse("A key is repeated in the arguments. Send each key once.")
             self._kinds["repeated_key"] = None
         return result
 
     def _float(self, text: str) -> float:
         number = float(text)
         if math.isinf(number):
-            _refuse(_HUGE_NUMBER)
+            refuse(HUGE_NUMBER)
         self._written[id(number)] = number, text
         return number
 

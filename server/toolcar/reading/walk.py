@@ -6,15 +6,16 @@ it says only "no branch matched" of a union, and it cannot tell a field's name f
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
 from toolcar.core.failure import MAX_VIOLATIONS
-from toolcar.core.schema import ONEOFS
+from toolcar.core.schema import EXACT, FLOAT, ONEOFS
 from toolcar.reading import wording
 from toolcar.reading.conversions import conversions
-from toolcar.reading.problems import Place, Problem
-from toolcar.reading.shape import EXACT, TYPE_OF, Shape
+from toolcar.reading.problems import Path, Place, Problem
+from toolcar.reading.shape import TYPE_OF, Shape
 from toolcar.reading.syntax import Parser
 
 # To JSON Schema 15.0 is an integer, so this one change is made even with repair off.
@@ -48,7 +49,7 @@ class Walk:
 
     def read(self, shape: Shape, value: Any, place: Place) -> Result:
         valid = shape.validator.is_valid(value)
-        if valid and not (shape.parts and isinstance(value, dict | list | float)):
+        if valid and not (shape.parts and _may_fool_the_validator(value)):
             return Result(value)
         if shape.code:
             place = place._replace(code=shape.code)
@@ -58,7 +59,7 @@ class Walk:
         if TYPE_OF[type(value)] not in shape.types:
             return self._convert(shape, value, place)
         if isinstance(value, dict):
-            result = self._object(shape, value, place, respell=self._repair and not valid)
+            result = self._object(shape, value, place)
         elif isinstance(value, list):
             result = self._list(shape, value, place)
         elif valid and isinstance(value, float) and shape.all(EXACT):
@@ -75,6 +76,8 @@ class Walk:
             option = shape.option_names.respell(value)
             if option not in (None, value):
                 return Result(option, [("enum_style", place)])
+        if _overflows_a_float(value) and shape.all(FLOAT):
+            return Result(value, [], [wording.too_large_for_a_float(place)])
         return Result(value)
 
     def _convert(self, shape: Shape, value: Any, place: Place) -> Result:
@@ -101,16 +104,16 @@ class Walk:
             if result.full:
                 break
             inner = shape.item(index)
-            if isinstance(item, dict | list | float) or not inner.validator.is_valid(item):
+            if _may_fool_the_validator(item) or not inner.validator.is_valid(item):
                 result.value[index] = result.take(self.read(inner, item, place.child(index)))
         return result
 
-    def _object(self, shape: Shape, sent: dict[str, Any], place: Place, *, respell: bool) -> Result:
+    def _object(self, shape: Shape, sent: dict[str, Any], place: Place) -> Result:
         result = Result({})
         # The first spelling of each field, where the right one always counts as first.
         spellings = {name: name for name in sent if name in shape.fields}
         for key, value in sent.items():
-            name = self._field_name(shape, key) if respell and not result.full else key
+            name = self._field_name(shape, key) if self._repair and not result.full else key
             first = spellings.setdefault(name, key)
             if result.full:
                 result.value[key] = value
@@ -182,7 +185,16 @@ class Walk:
         return None
 
 
-def _has_rule(result: Result, rule: str, path: tuple[str | int, ...] | None = None) -> bool:
+def _may_fool_the_validator(value: Any) -> bool:
+    """Whether it is, or may hold, something that is valid and yet cannot be passed on as it is."""
+    return isinstance(value, dict | list | float) or _overflows_a_float(value)
+
+
+def _overflows_a_float(value: Any) -> bool:
+    return type(value) is int and abs(value) > sys.float_info.max
+
+
+def _has_rule(result: Result, rule: str, path: Path | None = None) -> bool:
     return any(p.violation.rule == rule and path in (None, p.path) for p in result.problems)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import jsonschema_rs
 
 from toolcar.core.failure import MAX_VIOLATIONS, nameable
+from toolcar.reading.enforced import NOT_A_NUMBER
 from toolcar.reading.problems import Place, Problem
-from toolcar.reading.shape import ANY_TYPE, NOT_A_NUMBER, Shape
+from toolcar.reading.shape import ANY_TYPE, Shape
 
 _MAX_OPTIONS = 30
 _TYPES = {
@@ -26,14 +27,14 @@ _RULES = {
     "exclusiveMinimum": "must be greater than {}",
     "exclusiveMaximum": "must be less than {}",
     "multipleOf": "must be a multiple of {}",
-    "minLength": "must have at least {} character(s)",
-    "maxLength": "must have at most {} character(s)",
     "pattern": "must match {}",
-    "minItems": "must have at least {} item(s)",
-    "maxItems": "must have at most {} item(s)",
     "uniqueItems": "must not repeat an item",
-    "minProperties": "must have at least {} key(s)",
-    "maxProperties": "must have at most {} key(s)",
+    "minLength": "must be at least {} character{s}",
+    "maxLength": "must be at most {} character{s}",
+    "minItems": "must contain at least {} item{s}",
+    "maxItems": "must contain at most {} item{s}",
+    "minProperties": "must contain at least {} key{s}",
+    "maxProperties": "must contain at most {} key{s}",
 }
 _OTHER_RULES = {
     "not": "must not have this form",
@@ -51,6 +52,11 @@ def one_of(options: Iterable[Any]) -> str:
     return listed if len(words) == 1 else f"one of: {listed}"
 
 
+def rule(keyword: str, setting: Any) -> str:
+    """What a keyword of JSON Schema asks. Other kinds of contract word their lengths by it too."""
+    return _RULES[keyword].format(setting, s="" if setting == 1 else "s")
+
+
 def expected(shape: Shape) -> str:
     """Such as "an integer" or "one of: A, B". Null is left out where there is an alternative."""
     branches = shape.alternatives or [shape]
@@ -64,6 +70,10 @@ def expected(shape: Shape) -> str:
 
 def wrong_type(shape: Shape, place: Place) -> Problem:
     return place.problem("type", f"must be {expected(shape)}")
+
+
+def too_large_for_a_float(place: Place) -> Problem:
+    return place.problem("format", "must be a number within the range of a 64-bit float")
 
 
 def missing(shape: Shape, name: str, place: Place) -> Problem:
@@ -90,7 +100,7 @@ def broken_rules(shape: Shape, value: Any, place: Place) -> Iterator[Problem]:
         if setting == NOT_A_NUMBER:
             yield place.problem("format", "must be in ISO 8601 form, such as 2030-01-31")
         else:
-            yield place.problem(keyword, _RULES[keyword].format(setting))
+            yield place.problem(keyword, rule(keyword, setting))
 
 
 def other_rules(shape: Shape, value: Any, place: Place) -> list[Problem]:
@@ -123,9 +133,9 @@ def no_branch(shape: Shape, firsts: Iterable[Problem], place: Place) -> Problem:
 
 
 def _need(problem: Problem, place: Place) -> str:
-    field, rule, message = problem.violation
-    if rule == "unknown_key":  # The key is the model's text, which no message may hold.
+    field, broken, message = problem.violation
+    if broken == "unknown_key":  # The key is the model's text, which no message may hold.
         return "must have only known fields"
     # An inner union is not spelt out, or the message would double at each level.
-    message = "must fit its schema" if rule == "anyOf" else message
+    message = "must fit its schema" if broken == "anyOf" else message
     return message if problem.path == place.path else f"{field} {message}"

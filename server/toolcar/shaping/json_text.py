@@ -1,7 +1,6 @@
 """Writes the values that real code has as JSON for a model."""
 
 import base64
-import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from decimal import Decimal
@@ -20,7 +19,8 @@ Shaper = Callable[[Any], Any]
 
 TEXTUAL = (PurePath, IPv4Address, IPv6Address, IPv4Network, IPv6Network)
 
-_MAYBE_WIDE = re.compile(rb"[0-9]{16}")
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_WIDE = b"0" * len(str(MAX_EXACT_INTEGER))
 
 
 class BadResult(Exception):
@@ -46,7 +46,7 @@ def dump(value: Any, max_bytes: int) -> bytes:
     text = _to_json(value)
     if len(text) > max_bytes:
         raise BadResult(f"is over {max_bytes} bytes; return less, or raise --max-result-bytes")
-    return _to_json(_widen(value)) if _MAYBE_WIDE.search(text) else text
+    return _to_json(_widen(value)) if _WIDE in text.translate(_DIGITS_AS_ZEROS) else text
 
 
 def plain(value: Any) -> Any:

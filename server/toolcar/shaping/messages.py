@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from toolcar.core.schema import MAP_KEY, ONEOFS, ZERO, Schema, resolve
+from toolcar.core.references import References
+from toolcar.core.schema import MAP_KEY, ONEOFS, ZERO, Schema
 from toolcar.shaping.json_text import BadResult, Shaper, message_fields
 from toolcar.shaping.scalars import mismatch, scalar_shaper
 
@@ -18,7 +19,8 @@ _REQUIRED = object()
 
 def message_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
     """Compile a shaper. A `fallback` may leave fields out, but may not add any."""
-    shape = _Compiler(schema, fallback).shaper(schema)
+    references = References(schema)
+    shape = _Compiler(references, fallback).shaper(schema)
     if "properties" not in schema:  # a well-known type, such as Struct
         return shape
     fields = list(schema["properties"])
@@ -27,7 +29,7 @@ def message_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
     if len(fields) > 1:
         return shape
     (name,) = fields
-    takes_dict = resolve(schema["properties"][name], schema).get("type", "object") == "object"
+    takes_dict = references.resolve(schema["properties"][name]).get("type", "object") == "object"
 
     def shape_one_field(result: Any) -> Any:
         if not _fields_of(result):
@@ -68,8 +70,8 @@ def _fields_of(value: Any) -> Callable[[str], Any] | None:
 
 
 class _Compiler:
-    def __init__(self, root: Schema, fallback: bool) -> None:
-        self._root = root
+    def __init__(self, references: References, fallback: bool) -> None:
+        self._references = references
         self._fallback = fallback
         self._shared: dict[str, Shaper] = {}
 
@@ -78,7 +80,7 @@ class _Compiler:
             if reference not in self._shared:
                 # A recursive message meets this stand-in while it is being compiled.
                 self._shared[reference] = lambda value: self._shared[reference](value)
-                self._shared[reference] = self.shaper(resolve(node, self._root))
+                self._shared[reference] = self.shaper(self._references.resolve(node))
             return self._shared[reference]
         if "properties" in node:
             return self._message(node)

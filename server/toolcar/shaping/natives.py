@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from toolcar.core.schema import MAP_KEY, PROTO_TYPE, ZERO, Schema, resolve
+from toolcar.core.references import References
+from toolcar.core.schema import MAP_KEY, PROTO_TYPE, ZERO, Schema
 
 # None where the JSON value is already the native one.
 Converter = Callable[[Any], Any] | None
@@ -27,6 +28,7 @@ _KEYS: dict[str, Callable[[str], Any]] = {"string": str, "boolean": "true".__eq_
 
 def native_converter(root: Schema, *, keep_unset: bool = True) -> Callable[[Any], Any]:
     """With `keep_unset`, a field that has presence and is not set is None."""
+    references = References(root)
     shared: dict[str, Converter] = {}
 
     def converter(node: Schema) -> Converter:
@@ -34,7 +36,7 @@ def native_converter(root: Schema, *, keep_unset: bool = True) -> Callable[[Any]
             if reference not in shared:
                 # A recursive message meets this stand-in while it is being compiled.
                 shared[reference] = lambda value: shared[reference](value)  # type: ignore[misc]
-                shared[reference] = converter(resolve(node, root))
+                shared[reference] = converter(references.resolve(node))
             return shared[reference]
         if "properties" in node:
             fields = node["properties"].items()

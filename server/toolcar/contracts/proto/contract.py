@@ -1,30 +1,31 @@
 """The contract of one rpc."""
 
-import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
 import jiter
-from protobuf import DescMessage, Message, message_from_json_value, message_to_json_value
+from protobuf import DescMessage, Message, message_from_json_value
 
 from toolcar.contracts.proto import json_forms
+from toolcar.contracts.proto.defaults import Defaults
 from toolcar.contracts.proto.descriptors import Descriptors, descriptors_from, reachable
 from toolcar.contracts.proto.rules import Rules
 from toolcar.contracts.proto.salvage import UNCONVERTIBLE
 from toolcar.contracts.proto.schemas import View, message_schema
 from toolcar.contracts.proto.search import Search
+from toolcar.contracts.proto.shortcut import build_shortcut
+from toolcar.contracts.proto.typed import TypedReader
 from toolcar.core.codes import ErrorCode
-from toolcar.core.failure import Failure, SetupError, Violation, field_path
-from toolcar.core.schema import ENUM_NUMBERS, MAP_KEY, PROTO_TYPE, Schema
+from toolcar.core.failure import Failure, SetupError
+from toolcar.core.schema import MAP_KEY, Schema
 from toolcar.core.tool import NotQuick, ReadOptions, Repair
 from toolcar.reading import Problem, Reader, refusal, split_hidden
-from toolcar.reading.syntax import check_limits
+from toolcar.reading.strict import check_limits
 from toolcar.shaping import BadResult
 
 _LOOP = re.compile(r"\.(?:all|exists|exists_one|map|filter)\(")
-_FREE_FORMS = ("Struct", "Value", "ListValue")
 
 
 class ProtoContract:
@@ -68,16 +69,23 @@ class ProtoContract:
         supplied = self._hidden_values.read(hidden)
         repairs: list[Repair] = []
         problems: list[Problem] = []
+        message = None
         if isinstance(arguments, bytes):
-            value = self._read_message(arguments)
+            message, value = self._typed.read(arguments)
             written = check_limits(value, options.max_depth)
         else:
             (value, repairs, problems), written = self._reader.read_with_json(arguments, options)
             if not isinstance(value, dict):
                 raise refusal(problems)
         value |= supplied
-        changed = self._fill_defaults(value) or supplied
-        if problems or not self._rules_hold(value):
+        changed = self._defaults.fill(value) or supplied
+        if problems:
+            valid = False
+        elif message is None:
+            valid = self._keys_fit(value) and (self._surely_valid(value) or self._rules_hold(value))
+        else:
+            valid = self._rules_hold(value) if changed else self._rules.hold_for(message)
+        if not valid:
             if options.quick:
                 raise NotQuick
             raise self._refusal(self._rules.problems(value, problems))
@@ -100,50 +108,13 @@ class ProtoContract:
             raise BadResult("cannot be written as the response message").failure() from None
         return message.to_binary()
 
-    def _read_message(self, serialized: bytes) -> dict[str, Any]:
-        try:
-            message = self.request.type.from_binary(serialized, ignore_unknown_fields=False)
-            value = message_to_json_value(
-                message, use_proto_field_name=True, registry=self.descriptors.registry
-            )
-        except (*UNCONVERTIBLE, EOFError):
-            reason = f"The request is not a valid {self.request.type_name}."
-            raise Failure(ErrorCode.INVALID_ARGUMENTS, reason) from None
-        assert isinstance(value, dict)
-        violations = [
-            Violation(name, "hidden", f"must not be set: it comes from {source}")
-            for name, source in self.hidden.items()
-            if name in value
-        ]
-        violations += [
-            Violation(field_path(path), "enum", f"must be one of: {', '.join(enum['enum'])}")
-            for enum, path, values in self._enums.find(value)
-            if any(type(each) is int for each in values)
-        ]
-        if violations:
-            raise Failure(ErrorCode.INVALID_ARGUMENTS, violations=violations)
-        # So that a handler gets the same numbers from a typed rpc as from JSON.
-        self._floats.replace(value, json_forms.shortest_float)
-        return dict(self._free_forms.replace(value, json_forms.with_integers))
-
-    def _fill_defaults(self, value: dict[str, Any]) -> bool:
-        """Return whether any was needed."""
-        filled = False
-        for message, _, values in self._messages_with_defaults.find(value):
-            for name, field in message["properties"].items():
-                if "default" in field:
-                    default = field["default"]
-                    nested = isinstance(default, dict | list)
-                    for each in values:
-                        if type(each) is dict and name not in each:
-                            each[name] = copy.deepcopy(default) if nested else default
-                            filled = True
-        return filled
-
-    def _rules_hold(self, value: dict[str, Any]) -> bool:
+    def _keys_fit(self, value: dict[str, Any]) -> bool:
         for node, _, maps in self._maps_with_integer_keys.find(value):
             if not all(json_forms.keys_fit(node[MAP_KEY], each) for each in maps):
                 return False
+        return True
+
+    def _rules_hold(self, value: dict[str, Any]) -> bool:
         message = self._convert(self.request, value)
         return message is not None and self._rules.hold_for(message)
 
@@ -192,27 +163,20 @@ class ProtoContract:
         return Reader(self._public_structure)
 
     @cached_property
-    def _enums(self) -> Search:
-        return Search(self.structure, lambda node: ENUM_NUMBERS in node)
+    def _typed(self) -> TypedReader:
+        return TypedReader(self.descriptors, self.request, self.structure, self.hidden)
 
     @cached_property
-    def _floats(self) -> Search:
-        return Search(self.structure, lambda node: node.get(PROTO_TYPE) == "float")
+    def _defaults(self) -> Defaults:
+        return Defaults(self.structure)
 
     @cached_property
-    def _free_forms(self) -> Search:
-        return Search(self.structure, lambda node: node.get(PROTO_TYPE) in _FREE_FORMS)
+    def _surely_valid(self) -> Callable[[Any], bool]:
+        return build_shortcut(self.descriptors, self.request)
 
     @cached_property
     def _maps_with_integer_keys(self) -> Search:
         return Search(self.structure, lambda node: "minimum" in node.get(MAP_KEY, ()))
-
-    @cached_property
-    def _messages_with_defaults(self) -> Search:
-        return Search(
-            self.structure,
-            lambda node: any("default" in field for field in node.get("properties", {}).values()),
-        )
 
 
 @lru_cache(maxsize=4096)

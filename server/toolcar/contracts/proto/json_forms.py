@@ -1,12 +1,21 @@
 """The JSON Schema of Protobuf's scalar and well-known types."""
 
+import base64
 import struct
 from collections.abc import Iterable
 from typing import Any
 
-from protobuf import DescEnum, DescMessage, ScalarType
+from protobuf import (
+    DescEnum,
+    DescField,
+    DescFieldValueList,
+    DescFieldValueMap,
+    DescMessage,
+    ScalarType,
+)
 
-from toolcar.core.schema import ENUM_NUMBERS, MAX_EXACT_INTEGER, PROTO_TYPE, Schema
+from toolcar.contracts.proto.descriptors import element_of
+from toolcar.core.schema import ENUM_NUMBERS, FLOAT, PROTO_TYPE, Schema
 
 _PACKAGE = "google.protobuf."
 
@@ -20,7 +29,7 @@ _FORMS: dict[str, Schema] = {
     "bytes": {"type": "string", "contentEncoding": "base64"},
     "bool": {"type": "boolean"},
     "float": {"type": "number"},
-    "double": {"type": "number"},
+    "double": {"type": "number", FLOAT: True},
     **_integers(-(2**31), 2**31 - 1, "int32", "sint32", "sfixed32"),
     **_integers(-(2**63), 2**63 - 1, "int64", "sint64", "sfixed64"),
     **_integers(0, 2**32 - 1, "uint32", "fixed32"),
@@ -42,7 +51,6 @@ _ZEROS = {"string": "", "boolean": False, "number": 0.0, "integer": 0}
 EXPECTED = {
     "bytes": "base64",
     "float": "a number within the range of a 32-bit float",
-    "double": "a number within the range of a 64-bit float",
     "Timestamp": "an RFC 3339 time, such as 2030-01-31T09:00:00Z",
     "Duration": "seconds followed by s, such as 1.5s",
     "FieldMask": "lowerCamelCase field paths, separated by commas",
@@ -95,16 +103,6 @@ def shortest_float(number: Any) -> Any:
     return next((each for each in candidates if struct.pack("f", each) == packed), number)
 
 
-def with_integers(value: Any) -> Any:
-    """A Struct holds each number as a float. Give the whole ones back as integers."""
-    if isinstance(value, dict):
-        return {key: with_integers(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(with_integers, value))
-    is_whole = isinstance(value, float) and value.is_integer() and abs(value) <= MAX_EXACT_INTEGER
-    return int(value) if is_whole else value
-
-
 def zero_of(node: Schema) -> Any:
     """None unless it is a scalar. The names of well-known types start with a capital."""
     name = node.get(PROTO_TYPE, "")
@@ -113,3 +111,24 @@ def zero_of(node: Schema) -> Any:
 
 def zero(name: str) -> Any:
     return _ZEROS[_FORMS[name]["type"]]
+
+
+def is_implicit(field: DescField) -> bool:
+    """Whether it has no presence: being unset and being zero are the same."""
+    return field.presence.name == "IMPLICIT"
+
+
+def unset_value(field: DescField) -> Any:
+    """What a handler gets for a field that is not set; None for one that has presence."""
+    if isinstance(field.value, DescFieldValueList):
+        return []
+    if isinstance(field.value, DescFieldValueMap):
+        return {}
+    element, default = element_of(field), getattr(field.value, "default_value", None)
+    if default is None and not is_implicit(field):
+        return None
+    if isinstance(element, DescEnum):
+        return next(value.name for value in element.values if value.number == (default or 0))
+    if isinstance(default, bytes):
+        return base64.b64encode(default).decode()
+    return zero(str(form_name(element))) if default is None else default

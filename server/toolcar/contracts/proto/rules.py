@@ -1,6 +1,5 @@
 """Lists what a message breaks, in words that hold none of its values."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,10 +10,18 @@ from toolcar.contracts.proto import json_forms, keywords
 from toolcar.contracts.proto.descriptors import Descriptors, element_of
 from toolcar.contracts.proto.salvage import salvage
 from toolcar.core.failure import MAX_VIOLATIONS
-from toolcar.reading import Problem
-from toolcar.reading.problems import Place
+from toolcar.reading import Problem, wording
+from toolcar.reading.problems import Path, Place
 
-_COUNTING = re.compile(r"(repeated\.m..|map\.m..)_(items|pairs)")
+# These are worded as in any other kind of contract.
+_LENGTHS = {
+    "string.min_len": "minLength",
+    "string.max_len": "maxLength",
+    "repeated.min_items": "minItems",
+    "repeated.max_items": "maxItems",
+    "map.min_pairs": "minProperties",
+    "map.max_pairs": "maxProperties",
+}
 
 
 class Rules:
@@ -42,16 +49,17 @@ class Rules:
         except protovalidate.EvaluationError:
             return problems or [Place().problem("cel", "cannot be checked by the tool's rules")]
         for violation in violations:
-            problem, subjects = self._problem(violation.proto)
-            counts = _COUNTING.fullmatch(problem.violation.rule)
+            problem, subjects = self._problem(violation)
+            counts = problem.violation.rule in _LENGTHS
             if not any(_overlap(subject, hole, counts) for subject in subjects for hole in holes):
                 problems.append(problem)
             if len(problems) > MAX_VIOLATIONS:
                 break
         return problems
 
-    def _problem(self, violation: Any) -> tuple[Problem, list[tuple[str | int, ...]]]:
+    def _problem(self, found: protovalidate.Violation) -> tuple[Problem, list[Path]]:
         """The problem, and the paths of the values that it is about."""
+        violation: Any = found.proto
         place, message, field = Place(), self._message, None
         for step in violation.field.elements if violation.field else ():
             if oneof := next((o for o in message.oneofs if o.name == step.field_name), None):
@@ -67,11 +75,11 @@ class Rules:
                 place = place.child(key if isinstance(key, str) else str(key).lower(), named=False)
             if isinstance(element := element_of(field), DescMessage):
                 message = element
-        text = self._text(violation, field)
+        text = self._text(violation, found.rule_value, field)
         rule = violation.rule_id or "cel"
         return place.problem(rule, f"key {text}" if violation.for_key else text), [place.path]
 
-    def _text(self, violation: Any, field: DescField | None) -> str:
+    def _text(self, violation: Any, setting: Any, field: DescField | None) -> str:
         """protovalidate's own texts quote only the rule. One that CEL builds may quote a value."""
         steps = [step.field_name for step in (violation.rule.elements if violation.rule else ())]
         if violation.rule_id == "required":
@@ -80,9 +88,9 @@ class Rules:
             return f"must be one of: {', '.join(allowed)}"
         standard = steps and not any(step.startswith(("cel", "[")) for step in steps)
         text: str = violation.message
-        if standard:
-            return text.replace(" 1 characters", " 1 character")
-        if violation.rule_id == "message.oneof" or self._descriptors.spell_out(text):
+        if standard and violation.rule_id in _LENGTHS:
+            return wording.rule(_LENGTHS[violation.rule_id], setting)
+        if standard or violation.rule_id == "message.oneof" or self._descriptors.spell_out(text):
             return text
         return f"breaks the rule `{violation.rule_id}`"
 
@@ -98,6 +106,7 @@ class Rules:
         return list(node["enum"])
 
 
-def _overlap(subject: tuple[Any, ...], hole: tuple[Any, ...], counts: object) -> bool:
+def _overlap(subject: Path, hole: Path, counts: bool) -> bool:
+    """A hole in a list or map does not matter to a rule that only `counts` what it holds."""
     inside = subject[: len(hole)] == hole
     return inside or (hole[: len(subject)] == subject and not counts)

@@ -1,6 +1,5 @@
 """Describes a message as JSON Schema."""
 
-import base64
 import copy
 from collections import Counter
 from enum import Enum, auto
@@ -93,11 +92,11 @@ class _Writer:
             rules = {}
         node = self._container(field, rules)
         comment = self._comment(field)
-        zero = _zero(field)
+        zero = json_forms.unset_value(field)
         if comment:
             node = {"description": comment, **node}
         if self._view is View.INPUT:
-            node = self._with_rules(node, rules, zero if _is_implicit(field) else None)
+            node = self._with_rules(node, rules, zero if json_forms.is_implicit(field) else None)
         if zero is not None and not alternative:
             node[schema.ZERO] = zero
         node[schema.PROTO_NUMBER] = field.number
@@ -107,7 +106,7 @@ class _Writer:
     def _is_required(self, field: DescField, rules: keywords.Rules) -> bool:
         if rules.get("required") or field.presence.name == "LEGACY_REQUIRED":
             return True
-        if not _is_implicit(field):
+        if not json_forms.is_implicit(field):
             return False
         if isinstance(field.value, DescFieldValueList | DescFieldValueMap):
             least = rules.get("repeated", {}).get("min_items") or rules.get("map", {}).get(
@@ -203,23 +202,3 @@ class _Writer:
             except ValueError:
                 raise SetupError(f"{place} is not JSON. Quote a string: '\"text\"'.") from None
         return node
-
-
-def _is_implicit(field: DescField) -> bool:
-    return field.presence.name == "IMPLICIT"
-
-
-def _zero(field: DescField) -> Any:
-    """What a handler gets for a field that is not set; None for one that has presence."""
-    if isinstance(field.value, DescFieldValueList):
-        return []
-    if isinstance(field.value, DescFieldValueMap):
-        return {}
-    element, default = element_of(field), getattr(field.value, "default_value", None)
-    if default is None and not _is_implicit(field):
-        return None
-    if isinstance(element, DescEnum):
-        return next(value.name for value in element.values if value.number == (default or 0))
-    if isinstance(default, bytes):
-        return base64.b64encode(default).decode()
-    return json_forms.zero(str(json_forms.form_name(element))) if default is None else default

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from toolcar.core.schema import MAP_KEY, Schema, resolve
+from toolcar.core.references import References
+from toolcar.core.schema import MAP_KEY, Schema
 
 Path = tuple[str | None, ...]
 
@@ -19,10 +20,11 @@ class _Place:
 
 class Search:
     def __init__(self, root: Schema, wanted: Callable[[Schema], bool]) -> None:
+        references = References(root)
         places: dict[int, _Place] = {}
 
         def place_of(node: Schema) -> _Place:
-            node = resolve(node, root)
+            node = references.resolve(node)
             if id(node) not in places:
                 place = places[id(node)] = _Place(node, wanted(node))
                 place.below = {step: place_of(child) for step, child in _children(node)}

@@ -7,6 +7,7 @@ from typing import Any
 
 import jiter
 
+from toolcar.core.references import IN_PLACE
 from toolcar.core.schema import Schema
 from toolcar.reading.document import Document
 from toolcar.shaping import Shaper
@@ -18,8 +19,6 @@ from toolcar.worker.bindings.binding import (
     parameters_of,
     takes_any_keyword,
 )
-
-_IN_PLACE = ("$ref", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas")
 
 
 def bind_schema(function: Callable[..., Any], plan: Mapping[str, Any]) -> Binding:
@@ -41,9 +40,9 @@ def bind_schema(function: Callable[..., Any], plan: Mapping[str, Any]) -> Bindin
 def _fields(schema: Schema) -> dict[str, Any]:
     """The top-level fields, with those that a reference or a branch declares."""
     parts = [schema]
-    if any(keyword in schema for keyword in _IN_PLACE):
+    if any(keyword in schema for keyword in IN_PLACE):
         document = Document(schema)
-        parts = [document[pointer] for pointer in document.closure([()], *_IN_PLACE)]
+        parts = [document[pointer] for pointer in document.closure([()], *IN_PLACE)]
     fields: dict[str, Any] = {}
     for part in parts:
         fields |= {n: field for n, field in part.get("properties", {}).items() if n not in fields}

@@ -10,8 +10,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from toolcar.api import FromContext
 from toolcar.core.failure import SetupError
 from toolcar.core.references import subschemas
-from toolcar.core.schema import ALSO_NAMED, Schema
-from toolcar.reading.shape import CALENDAR, EXACT, FLOAT
+from toolcar.core.schema import ALSO_NAMED, CALENDAR, EXACT, FLOAT, Schema
 
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
 

@@ -23,7 +23,7 @@ def result_shaper(function: Callable[..., Any], plan: Mapping[str, Any]) -> tupl
     hints = hints_of(function)
     if "return" not in hints:
         raise SetupError(
-            f"it has no return annotation, and no rpc has its name{plan['near_rpc']}."
+            "it has no return annotation, and no rpc has its name."
             " One of the two must declare what may come out."
         )
     with explaining("the return annotation"):

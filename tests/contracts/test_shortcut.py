@@ -1,0 +1,92 @@
+"""The shortcut never lets through a request that the conversion or protovalidate would refuse."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from protobuf import message_from_json_value
+
+from contracts.random_protos import CALLS, fields, load, source_of
+from toolcar.contracts.proto.shortcut import build_shortcut
+from toolcar.core.failure import SetupError
+from toolcar.core.tool import ReadOptions
+from toolcar.reading import Reader
+
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=20)
+
+PIECES = [*"ab1^$|()?*+.-", "[a-c]", "[^a]", "[a-]", "[a--b]", "{2}", "{1,}", "{,2}", "(?i)"]
+PIECES += [r"\d", r"\w", r"\s", r"\b", r"\.", r"[\w.-]", r"[\d-a]"]
+TEXTS = ["", "a", "A", "b", "ab", "aa", "a\n", "\n", "\r", "1", "\u0663", "\xe9", "\xa0", ".", "-"]
+
+
+def check(declarations, calls):
+    """Return the calls that took the shortcut."""
+    try:
+        (contract,) = load(source_of(declarations))
+    except SetupError:
+        return []
+    descriptors, reader = contract.descriptors, Reader(contract.structure)
+    surely_valid = build_shortcut(descriptors, contract.request)
+    readings = [reader.read(json.dumps(call), ReadOptions(repair=False)) for call in calls]
+    passed = [value for value, _, problems in readings if not problems and surely_valid(value)]
+    for value in passed:
+        message = message_from_json_value(contract.request.type, value)
+        assert not descriptors.validator.collect_violations(message), value
+    return passed
+
+
+@seeded
+@given(fields(), st.booleans())
+def test_any_rules(field, nested):
+    if nested:
+        check(f"message M {{ {field} }} repeated M m = 1;", [{"m": [call]} for call in CALLS])
+    else:
+        check(field, CALLS)
+
+
+@seeded
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=5).map("".join), min_size=1, max_size=2))
+def test_any_pattern(patterns):
+    rule = f"(buf.validate.field).string.pattern = {json.dumps('|'.join(patterns))}"
+    check(f"string a = 1 [{rule}];", [{"a": text} for text in TEXTS])
+
+
+@pytest.mark.parametrize(
+    ("declarations", "taken", "left"),
+    [
+        (
+            r'string a = 1 [(buf.validate.field).string.pattern = "^[A-Z]{2}-\\d+$"];',
+            {"a": "AB-1"},
+            {"a": "AB-\u0663"},
+        ),
+        ("repeated double a = 1 [(buf.validate.field).repeated.max_items = 1];", {}, {"a": [1, 2]}),
+        ("float a = 1;", {"a": 0.1}, {"a": 1e39}),
+        ("google.protobuf.Timestamp a = 1;", {}, {"a": "2030-02-30T00:00:00Z"}),
+        ("optional bytes a = 1;", {}, {"a": "?"}),
+        ("google.protobuf.Struct a = 1;", {}, {"a": {"n": 10**400}}),
+        (
+            "oneof o { option (buf.validate.oneof).required = true; int32 a = 1; In b = 2; }",
+            {"b": {"a": 0}},
+            {"b": {}},
+        ),
+        (
+            "message M { option (buf.validate.message).cel_expression = 'false'; } M a = 1;",
+            {},
+            {"a": {}},
+        ),
+        ("In a = 1 [(buf.validate.field).cel_expression = 'false'];", {}, {"a": {}}),
+        (
+            "google.protobuf.Int32Value a = 1 [(buf.validate.field).int32.gt = 0];",
+            {"a": 1},
+            {"a": 0},
+        ),
+        (
+            "map<int32, bool> a = 1 [(buf.validate.field).map.keys.int32.gt = 0];",
+            {},
+            {"a": {"0": True}},
+        ),
+    ],
+)
+def test_only_a_request_that_holds_something_hard_is_converted(declarations, taken, left):
+    assert check(declarations, [taken, left]) == [taken]
