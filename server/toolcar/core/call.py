@@ -92,6 +92,10 @@ class Call:
         return isinstance(self.arguments, bytes)
 
     @property
+    def awaits_reading(self) -> bool:
+        return self.resolved and self.valid_arguments is None
+
+    @property
     def trace_id(self) -> str:
         found = _TRACEPARENT.match(self.traceparent)
         return found[1] if found else ""
@@ -99,6 +103,11 @@ class Call:
     @property
     def remaining(self) -> float:
         return self.deadline - time.monotonic()
+
+    def is_too_late(self, seconds_needed: float) -> bool:
+        """Whether it has queued away its time, and is better refused than started and cut short."""
+        now = time.monotonic()
+        return self.deadline - now <= min(now - self.received, seconds_needed)
 
     def look_up(self, source: str) -> Any:
         """The value of a hidden field's source, such as "claims.sub"; None if it is absent."""

@@ -20,6 +20,8 @@ _MOST_MISTAKES_AT_ONCE = 8
 # Another call needs a dozen passes of the loop, so after a long turn the loop gets a rest.
 _LONG_TURN_SECONDS = 0.001
 _LONGEST_REST_SECONDS = 0.005
+# With less left after a long wait, a call would use up its turn and then not be started.
+_AMPLE_SECONDS = 0.5
 
 
 class Pacer:
@@ -40,6 +42,8 @@ class Pacer:
         if size > TINY_BYTES:
             # Handing work to another process copies it, which takes a turn too.
             await call.wait(self.turn((call.name, size.bit_length())))
+            if call.awaits_reading and call.is_too_late(_AMPLE_SECONDS):
+                raise call.interruption()
         if size > limit:
             return await self.offload(call, function, *arguments)
         return function(*arguments)

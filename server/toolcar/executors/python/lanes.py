@@ -69,12 +69,9 @@ class Lane:
 
     def has_work(self) -> bool:
         """Whether a job is left, once those that are not worth starting are gone."""
-        now = time.monotonic()
         while self.queue:
             job = next(iter(self.queue.values()))
-            waited, left = now - job.call.received, job.call.deadline - now
-            # A call that has queued away its time is better refused than started and cut short.
-            if not job.future.done() and left > min(waited, 1.5 * self._typical_seconds + 0.02):
+            if not (job.future.done() or job.call.is_too_late(1.5 * self._typical_seconds + 0.02)):
                 return True
             job.settle(job.call.interruption())
             del self.queue[job.id]

@@ -37,9 +37,9 @@ class Envelope:
             tracestate=self.metadata.get("tracestate", ""),
         )
 
-    def read(self, request: service_pb2.CallToolRequest, batch_id: str = "") -> Call:
+    def read(self, request: service_pb2.CallToolRequest, received: float = 0) -> Call:
         call = self.call(request.name, request.arguments_json)
-        call.call_id, call.batch_id = request.call_id, batch_id
+        call.call_id, call.received = request.call_id, received or call.received
         apply_settings(call, request)
         if request.traceparent:
             call.traceparent, call.tracestate = request.traceparent, request.tracestate

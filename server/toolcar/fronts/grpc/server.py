@@ -16,6 +16,8 @@ from toolcar.pipeline.pipeline import Pipeline
 
 # Well above the limit on arguments, so that too much of them gets a typed error.
 _LEAST_RECEIVE_BYTES = 64 * 1024 * 1024
+# Under two seconds of work.
+_LEAST_WAITING_RPCS = 4096
 _STREAM_WINDOW_BYTES = 128 * 1024
 # For the last answers to leave, once no call is running.
 _FLUSH_SECONDS = 0.25
@@ -28,6 +30,7 @@ class GrpcFront(grpc.GenericRpcHandler):
     ) -> None:
         self._pipeline = pipeline
         receive_bytes = max(_LEAST_RECEIVE_BYTES, 2 * pipeline.limits.max_argument_bytes)
+        waiting_rpcs = max(_LEAST_WAITING_RPCS, 2 * pipeline.limits.max_pending)
         self._server = grpc.aio.server(
             options=[
                 *listeners.OPTIONS,
@@ -41,9 +44,10 @@ class GrpcFront(grpc.GenericRpcHandler):
                 # sidecar is behind. Once held back, a client fills its frames, and that is cheaper.
                 ("grpc.http2.bdp_probe", 0),
                 ("grpc.http2.lookahead_bytes", _STREAM_WINDOW_BYTES),
-                # By default a burst of over 1,000 rpcs has some cancelled at random.
-                ("grpc.server.max_pending_requests", 20_000),
-                ("grpc.server.max_pending_requests_hard_limit", 30_000),
+                # Accepting an rpc costs most of what serving it does, so only gRPC itself can
+                # shed rpcs. By default it starts on that, at random, once 1,000 are waiting.
+                ("grpc.server.max_pending_requests", waiting_rpcs),
+                ("grpc.server.max_pending_requests_hard_limit", waiting_rpcs),
             ]
         )
         self._bursts = Bursts(pipeline)

@@ -12,14 +12,12 @@ from google.protobuf.message import DecodeError
 from toolcar.core.call import Call, Outcome
 from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure
-from toolcar.fronts.grpc.intake import Intake
+from toolcar.fronts.grpc.backlog import Frame
+from toolcar.fronts.grpc.intake import FRAME_CALLS, Intake
 from toolcar.fronts.grpc.messages import Context, Envelope
 from toolcar.fronts.grpc.outbox import Ids, Outbox
 from toolcar.pipeline.pipeline import Pipeline
-from toolcar.v1 import service_pb2 as api
 
-# What a client may count on, however low the limit of a batch is set.
-_FRAME_CALLS = 128
 # Up to this many calls too many in a frame are refused one by one. More end the stream.
 _MOST_EXCESS_CALLS = 1024
 # How long a client has to heed `draining` before its calls are refused.
@@ -31,13 +29,14 @@ class CallStream:
         self._pipeline = pipeline
         self._context = context
         self._envelope = envelope
-        self._intake = Intake(context)
+        self._frame_calls = max(FRAME_CALLS, pipeline.limits.max_batch)
         self._running: dict[int, Call] = {}
         self._outbox = Outbox()
+        self._intake = Intake(self._take, self._shed, self._running, self._outbox)
+        # Wakes the writer.
         self._news = asyncio.Event()
-        self._sent = asyncio.Event()
         self._timers: list[asyncio.TimerHandle] = []
-        self._announce_drain = self._given_up = False
+        self._given_up = self._ended = False
         self._accepting = True
         self._misuse = ""
 
@@ -61,7 +60,7 @@ class CallStream:
 
     def drain(self) -> None:
         """Ask the client to move on, and end the stream when its calls are answered."""
-        self._announce_drain = True
+        self._outbox.announce_draining()
         self._news.set()
         self._after(_HEED_SECONDS, self._stop_accepting)
 
@@ -74,96 +73,86 @@ class CallStream:
 
     def _give_up(self) -> None:
         """Treat the client as gone."""
-        self._given_up, self._accepting, self._outbox = True, False, Outbox()
-        self._intake.ahead.clear()
+        self._given_up, self._accepting = True, False
+        self._outbox.clear()
+        self._intake.backlog.clear()
         for call in self._running.values():
             call.cancel()
 
     async def _read(self) -> None:
         try:
             while not self._misuse:
-                frame, overdue = await self._intake.next()
+                frame = await self._context.read()
                 if frame is grpc.aio.EOF or self._given_up:
                     break
-                self._take(frame, overdue)
-                if self._intake.ahead:
-                    await (asyncio.sleep(0) if overdue else self._let_quick_calls_end())
-                while self._outbox.full:
-                    self._sent.clear()
-                    await self._sent.wait()
+                if len(frame.calls) > self._frame_calls + _MOST_EXCESS_CALLS:
+                    self._misuse = f"A frame holds at most {self._frame_calls} calls."
+                else:
+                    await self._intake.offer(frame)
         except DecodeError:
             self._misuse = "A frame is not a valid StreamCallsRequest."
         finally:
-            self._intake.close()
-            self._stop_accepting()
+            self._ended = True
+            self._news.set()
 
-    async def _let_quick_calls_end(self) -> None:
-        """Frames that were read ahead are always ready, and would fill the tools' queues."""
-        await asyncio.sleep(0)
-        while (running := len(self._running)) > 2 * _FRAME_CALLS:
-            await asyncio.sleep(0.002)
-            if len(self._running) > running - 8:
-                break
+    def _take(self, frame: Frame, received: float) -> None:
+        for position, entry in enumerate(frame.calls):
+            call = self._envelope.read(entry.request, received)
+            if position >= self._frame_calls:
+                call.refusal = _overloaded(f"A frame holds at most {self._frame_calls} calls.")
+            elif not self._accepting:
+                call.refusal = _overloaded("This stream is closing.")
+            self._submit(entry.id, call)
+        self._heed_cancels(frame)
 
-    def _take(self, frame: api.StreamCallsRequest, overdue: bool) -> None:
-        limit = max(_FRAME_CALLS, self._pipeline.limits.max_batch)
-        if len(frame.calls) > limit + _MOST_EXCESS_CALLS:
-            self._misuse = f"A frame holds at most {limit} calls."
-            return
-        if overdue or (self._intake.ahead and not self._accepting):
-            self._shed(frame)
-        else:
-            for position, entry in enumerate(frame.calls):
-                call = self._envelope.read(entry.request)
-                if position >= limit:
-                    call.refusal = _overloaded(f"A frame holds at most {limit} calls.")
-                elif not self._accepting:
-                    call.refusal = _overloaded("This stream is closing.")
-                if not self._submit(entry.id, call):
-                    return
-        for id in frame.cancel:
-            if id in self._running:
-                self._running[id].cancel()
-        if not frame.calls:
-            self._news.set()  # It may be the last that the writer was waiting for.
-
-    def _shed(self, frame: api.StreamCallsRequest) -> None:
+    def _shed(self, frames: list[Frame]) -> None:
         """A refusal costs the pipeline as much as a quick call, so one speaks for its tool's."""
         by_tool: defaultdict[str, list[Ids]] = defaultdict(list)
-        for entry in frame.calls:
-            request = entry.request
-            by_tool[request.name].append((entry.id, request.call_id))
+        for frame in frames:
+            for entry in frame.calls:
+                request = entry.request
+                by_tool[request.name].append((entry.id, request.call_id))
+            self._heed_cancels(frame)
         for name, ((id, call_id), *alike) in by_tool.items():
             call = self._envelope.call(name, "{}")
             call.call_id, call.refusal = call_id, _overloaded("")
             call.refusal.log = {"calls": 1 + len(alike), "hint": "the front is at its capacity"}
             self._submit(id, call, tuple(alike))
 
-    def _submit(self, id: int, call: Call, alike: tuple[Ids, ...] = ()) -> bool:
+    def _heed_cancels(self, frame: Frame) -> None:
+        for id in frame.cancel:
+            if id in self._running:
+                self._running[id].cancel()
+        if not frame.calls:
+            self._news.set()  # It may be the last that the writer was waiting for.
+
+    def _submit(self, id: int, call: Call, alike: tuple[Ids, ...] = ()) -> None:
         if id in self._running:
             self._misuse = "A call has the id of one that is not yet answered."
-            return False
-        self._running[id] = call
-        self._pipeline.submit(call, partial(self._deliver, id, alike))
-        return True
+            self._stop_accepting()
+        else:
+            self._running[id] = call
+            self._pipeline.submit(call, partial(self._deliver, id, alike))
 
     def _deliver(self, id: int, alike: tuple[Ids, ...], outcome: Outcome) -> None:
         call = self._running.pop(id)
         self._news.set()
-        if not self._given_up and not self._outbox.add(id, call, outcome, alike):
-            self._give_up()
+        if not self._given_up:
+            self._outbox.add_result(id, call, outcome, alike)
+            if self._outbox.neglected:
+                self._give_up()
+
+    def _has_more(self) -> bool:
+        is_open = self._accepting and not self._ended
+        return bool(is_open or self._intake.backlog or self._running or self._outbox)
 
     async def _write(self) -> None:
-        while self._accepting or self._running or self._outbox.results or self._intake.ahead:
-            if not self._outbox.results and not self._announce_drain:
+        while self._has_more():
+            if self._outbox:
+                await self._context.write(self._outbox.take())
+            else:
                 self._news.clear()
                 await self._news.wait()
-                continue
-            frame = api.StreamCallsResponse(draining=self._announce_drain)
-            self._announce_drain = False
-            self._outbox.fill(frame)
-            await self._context.write(frame)
-            self._sent.set()
 
 
 def _overloaded(message: str) -> Failure:

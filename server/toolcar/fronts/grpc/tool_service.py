@@ -29,21 +29,23 @@ class ToolService:
         self._draining = False
 
     def handlers(self) -> dict[str, "grpc.RpcMethodHandler[Any, Any]"]:
-        unary = grpc.unary_unary_rpc_method_handler
-        methods: list[tuple[str, Any, Any]] = [
-            ("CallTool", unary, self._call_tool),
-            ("BatchCallTools", unary, self._batch_call_tools),
-            ("StreamCalls", grpc.stream_stream_rpc_method_handler, self._stream_calls),
-            ("RunTurn", unary, self._run_turn),
-            ("ListTools", unary, self._list_tools),
-        ]
+        unary: dict[str, Any] = {
+            "CallTool": self._call_tool,
+            "BatchCallTools": self._batch_call_tools,
+            "RunTurn": self._run_turn,
+            "ListTools": self._list_tools,
+        }
         return {
-            name: kind(
+            name: grpc.unary_unary_rpc_method_handler(
                 method,
                 getattr(api, f"{name}Request").FromString,
                 getattr(api, f"{name}Response").SerializeToString,
             )
-            for name, kind, method in methods
+            for name, method in unary.items()
+        } | {
+            "StreamCalls": grpc.stream_stream_rpc_method_handler(
+                self._stream_calls, api.StreamCallsRequest.FromString
+            )
         }
 
     def drain(self) -> None:
@@ -62,8 +64,9 @@ class ToolService:
         if len(request.calls) > (limit := self._pipeline.limits.max_batch):
             reason = f"A batch holds at most {limit} calls. Split it, or raise --max-batch."
             await context.abort(grpc.StatusCode.INVALID_ARGUMENT, reason)
-        batch_id = os.urandom(8).hex()
-        calls = [envelope.read(each, batch_id) for each in request.calls]
+        calls, batch_id = [envelope.read(each) for each in request.calls], os.urandom(8).hex()
+        for call in calls:
+            call.batch_id = batch_id
         response = api.BatchCallToolsResponse()
         for call, outcome in zip(calls, await self._pipeline.run_all(calls), strict=True):
             write_response(response.results.add(), call, outcome)

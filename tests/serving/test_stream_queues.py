@@ -1,0 +1,81 @@
+"""A stream's backlog and outbox lose nothing, and keep the order."""
+
+import asyncio
+from unittest import mock
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from toolcar.core.call import Call, Outcome
+from toolcar.core.settings import MIB
+from toolcar.fronts.grpc.backlog import Backlog, Frame
+from toolcar.fronts.grpc.outbox import Outbox
+from toolcar.fronts.grpc.room import Room
+from toolcar.v1 import service_pb2 as api
+
+
+def frame_of(calls, mark=0):
+    return Frame(calls=[{"id": id} for id in range(calls)], cancel=[mark])
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(st.tuples(st.sampled_from([0, 1, 128]), st.sampled_from([0, 0.05, 2]))))
+def test_each_frame_leaves_a_backlog_once_and_in_order(steps):
+    backlog, left = Backlog(), []
+    with mock.patch("time.monotonic", return_value=0) as clock:
+        for mark, (calls, seconds) in enumerate(steps):
+            backlog.add(frame_of(calls, mark))
+            clock.return_value += seconds
+            left += backlog.pop_overdue(100)
+        while backlog:
+            left += [frame for frame, _ in backlog.pop(100)]
+    assert [frame.cancel[0] for frame in left] == list(range(len(steps)))
+    assert backlog.calls == backlog.room.used == 0
+
+
+def test_a_burst_may_wait_but_a_lasting_overload_is_refused_soon():
+    backlog = Backlog()
+
+    def is_refused_after(seconds):
+        backlog.add(frame_of(1))
+        clock.return_value += seconds
+        refused = backlog.pop_overdue(1)
+        backlog.clear()
+        return bool(refused)
+
+    with mock.patch("time.monotonic", return_value=0) as clock:
+        waits = [1.4, 1.6, 0.05, 0.2, 1.4, 0.05]
+        assert list(map(is_refused_after, waits)) == [False, True, False, True, True, False]
+        clock.return_value += 2
+        assert not is_refused_after(1.4)
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.lists(st.tuples(st.sampled_from([1, 400_000, 2 * MIB]), st.integers(0, 3)), max_size=6))
+def test_only_a_single_result_makes_a_frame_large(results):
+    outbox, expected = Outbox(), []
+    for size, others in results:
+        ids = [(id, f"call-{id}") for id in range(len(expected), len(expected) + 1 + others)]
+        expected += [(*each, size) for each in ids]
+        (id, call_id), *alike = ids
+        outbox.add_result(id, Call("tool", "{}", call_id), Outcome(b"1" * size), alike)
+    sent = []
+    while outbox:
+        frame = api.StreamCallsResponse.FromString(data := outbox.take())
+        assert len(data) <= MIB or len(frame.results) == 1
+        sent += [(r.id, r.response.call_id, len(r.response.content)) for r in frame.results]
+    assert sent == expected
+    assert outbox.room.used == 0
+
+
+def test_a_producer_waits_until_there_is_room():
+    async def fill_and_free():
+        room = Room(10)
+        room.use(30)
+        waiting = asyncio.create_task(room.wait())
+        room.use(-15)
+        assert not (await asyncio.wait([waiting], timeout=0.01))[0]
+        room.use(-5)
+        await waiting
+
+    asyncio.run(fill_and_free())
