@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from benchmarks import rig
+from benchmarks import clients, rig
 from benchmarks.chart import draw
 from benchmarks.workload import ARGUMENTS
 from toolcar.v1.service_pb2 import BatchCallToolsRequest, CallToolRequest
@@ -39,6 +39,11 @@ class Row:
     load: rig.Load
     cpu_share: float
     memory_mb: float
+
+    @property
+    def kind(self) -> tuple[bool, str, int]:
+        """A Python client is compared with the SDK's, and any other load with the native one."""
+        return self.path.startswith("Python client"), self.tool, self.callers
 
 
 def unary(server: rig.Server, tool: str, callers: int) -> rig.Load:
@@ -103,6 +108,8 @@ def measure() -> Iterator[Row]:
                 (f"native, batches of {_BATCH}", batches, many),
                 ("Python client", through("async"), both + large),
                 ("Python client, threads", through("threads"), both[:2]),
+                ("Go client", clients.through_go, both),
+                ("TypeScript client", clients.through_typescript, both),
             ],
         ),
         ("toolcar's MCP front", _mcp_front, [("native", over_http, many)]),
@@ -119,8 +126,9 @@ def measure() -> Iterator[Row]:
 
 
 def main() -> None:
+    clients.build()
     rows = list(measure())
-    baseline = {(r.path, r.tool, r.callers): r.load.rate for r in rows if r.server == SDK}
+    baseline = {row.kind: row.load.rate for row in rows if row.server == SDK}
     header = ["Server", "Load", "Tool", "Callers", "Calls/s", "To the SDK"]
     header += ["p50 ms", "p99 ms", "CPU µs/call", "PSS MB"]
     rig.print_table(
@@ -134,7 +142,7 @@ def main() -> None:
                     row.callers,
                     f"{row.load.rate:,.0f}",
                 ),
-                f"{row.load.rate / baseline[row.path.split(',')[0], row.tool, row.callers]:.1f}x",
+                f"{row.load.rate / baseline[row.kind]:.1f}x",
                 *(f"{row.load.percentile_ms(percent):.2f}" for percent in (50, 99)),
                 *(f"{row.cpu_share / row.load.rate * 1e6:,.0f}", f"{row.memory_mb:.0f}"),
             ]

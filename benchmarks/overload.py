@@ -1,27 +1,17 @@
 """Three times the sidecar's capacity, offered whatever it answers, and ten times the usual size."""
 
-import asyncio
-import itertools
-import os
+import json
+import shutil
+import subprocess
 import tempfile
-import time
-from collections.abc import AsyncIterator
-from dataclasses import dataclass
 from pathlib import Path
 
-import grpc
-import uvloop
+from benchmarks import calls, clients, rig
+from benchmarks.workload import ARGUMENTS
 
-from benchmarks import rig
-from toolcar.v1 import service_pb2 as api
-
-HANDLERS = """
+WAITING_HANDLERS = """
 import asyncio, time
 from toolcar import tool
-
-@tool
-def trivial() -> int:
-    return 1
 
 @tool
 def waits() -> int:
@@ -33,94 +23,56 @@ async def waits_async() -> int:
     await asyncio.sleep(1)
     return 1
 """
-FRAME_CALLS = 128
 # Longer than a call's timeout, so that every queue is as full as it gets.
-SETTLING_SECONDS = 4
+SETTLING_SECONDS = 7
 
 
-@dataclass
-class Tally:
-    sent: int = 0
-    served: int = 0
-    shed: int = 0
-    failed: int = 0
-
-    @property
-    def unanswered(self) -> int:
-        return self.sent - self.served - self.shed - self.failed
-
-
-async def offer(address: str, tool: str, *, rate: float = 0, window: int = 0) -> list[float]:
-    """Send `rate` calls a second, or keep `window` in flight. Return a Tally's fields a second."""
-    tally, answered = Tally(), asyncio.Event()
-    request, ids = api.CallToolRequest(name=tool, arguments_json="{}"), itertools.count()
-    frame = api.StreamCallsRequest(calls=[{"request": request}] * FRAME_CALLS)
-
-    async def frames() -> AsyncIterator[bytes]:
-        began = time.monotonic()
-        while True:
-            offered = int((time.monotonic() - began) * rate)
-            due = offered - tally.sent if rate else window - tally.unanswered
-            if due <= 0:
-                answered.clear()
-                await (asyncio.sleep(0.005) if rate else answered.wait())
-                continue
-            part = frame if due >= FRAME_CALLS else api.StreamCallsRequest(calls=frame.calls[:due])
-            for call in part.calls:
-                call.id = next(ids)
-            tally.sent += len(part.calls)
-            yield part.SerializeToString()
-
-    async def count(stream: AsyncIterator[bytes]) -> None:
-        async for data in stream:
-            shed, errors = data.count(b'"OVERLOADED"'), data.count(b'{"error"')
-            tally.served += len(api.StreamCallsResponse.FromString(data).results) - errors
-            tally.shed += shed
-            tally.failed += errors - shed
-            answered.set()
-
-    async with grpc.aio.insecure_channel(address) as channel:
-        stream = channel.stream_stream("/toolcar.v1.ToolService/StreamCalls")(frames())
-        counting = asyncio.create_task(count(stream))
-        await asyncio.sleep(SETTLING_SECONDS if rate else 2 * rig.WARM_UP_SECONDS)
-        before = vars(tally).copy()
-        await asyncio.sleep(rig.SECONDS)
-        counting.cancel()
-        return [(total - before[name]) / rig.SECONDS for name, total in vars(tally).items()]
-
-
-def overload(folder: Path, tool: str, window: int) -> list[str]:
+def overload(folder: Path, rpcs: str, tool: str, callers: int) -> list[str]:
+    """Capacity is the mean of what this many callers get before the overload and after it."""
+    closed_loop = calls.unary if rpcs == "unary" else clients.through_go
     with rig.sidecar(folder) as server:
-        capacity = uvloop.run(offer(server.address, tool, window=window))[1]
-        _, served, *others = uvloop.run(offer(server.address, tool, rate=3 * capacity))
-        figures = [capacity, 3 * capacity, served, *others, server.memory_mb()]
-    return [tool, *(f"{figure:,.0f}" for figure in figures), f"{served / capacity:.0%}"]
+        before = closed_loop(server, tool, callers).rate
+        command = [clients.GO_PROGRAMS / "offer", rpcs, server.address, tool]
+        command += [json.dumps(ARGUMENTS[tool]), 3 * before, SETTLING_SECONDS, rig.SECONDS]
+        endings = json.loads(subprocess.check_output(rig.pinned(rig.LOAD_CORE, command)))
+        memory = server.memory_mb()
+    with rig.sidecar(folder) as server:
+        capacity = (before + closed_loop(server, tool, callers).rate) / 2
+    served = endings.pop("OK", {"rate": 0, "p50": 0})
+    others = [
+        f"{ending}: {of['rate']:,.0f} in {of['p50']:,.0f} ms" for ending, of in endings.items()
+    ]
+    return [
+        *(tool, rpcs, f"{capacity:,.0f}", f"{served['rate']:,.0f} in {served['p50']:,.0f} ms"),
+        *(f"{served['rate'] / capacity:.0%}", "; ".join(others), f"{memory:.0f}"),
+    ]
 
 
 def crowd(folder: Path, tool: str, callers: int) -> list[str]:
     with rig.sidecar(folder) as server:
-        load = rig.client_load("async", server.address, tool, callers, "{}")
+        load = rig.client_load("async", server.address, tool, callers)
         figures = [load.rate, load.percentile_ms(50), load.percentile_ms(99), server.memory_mb()]
     return [f"{callers:,}", tool, *(f"{figure:,.0f}" for figure in figures)]
 
 
 def main() -> None:
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {rig.LOAD_CORE})
+    clients.build()
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        (folder / "handlers.py").write_text(HANDLERS)
+        folder = Path(shutil.copytree(rig.TOOLS, scratch, dirs_exist_ok=True))
+        (folder / "waiting.py").write_text(WAITING_HANDLERS)
+        loads = [("stream", "waits", 48), ("unary", "waits", 48), ("stream", "summary", 512)]
+        loads += [("stream", "summary_async", 512), ("unary", "summary", 32)]
+        loads += [("stream", "count_items", 16)]
         rig.print_table(
-            ["Tool", "Capacity, calls/s", "Offered", "Served", "Shed", "Failed", "MB", "Kept"],
-            [overload(folder, "waits", 100), overload(folder, "trivial", 512)],
+            ["Tool", "Rpcs", "Capacity, calls/s", "Served", "Kept", "The rest", "PSS MB"],
+            [overload(folder, *load) for load in loads],
         )
         print()
-        crowds = [("trivial", 1000), ("waits_async", 1000), ("waits", 200)]
+        crowds = [("summary", 1000), ("waits_async", 1000), ("waits", 200)]
         rig.print_table(
-            ["Callers", "Tool", "Calls/s", "Median, ms", "99th percentile, ms", "MB"],
+            ["Callers", "Tool", "Calls/s", "p50 ms", "p99 ms", "PSS MB"],
             [crowd(folder, tool, callers) for tool, callers in crowds],
         )
-    os.sched_setaffinity(0, cores)
 
 
 if __name__ == "__main__":

@@ -131,10 +131,15 @@ def grpc_load(target: Server, method: str, request: bytes, callers: int) -> Load
 def client_load(kind: str, address: str, tool: str, callers: int, arguments: str = "") -> Load:
     """Load through a Python client; benchmarks/python_load.py has the kinds."""
     command = [sys.executable, "-m", "benchmarks.python_load", kind, address, tool, callers]
+    return program_load(command, arguments)
+
+
+def program_load(command: Sequence[object], input: str = "") -> Load:
+    """Load from a program that prints the latency of each call."""
     output = subprocess.check_output(
-        pinned(LOAD_CORE, command), input=arguments, text=True, cwd=HERE.parent
+        pinned(LOAD_CORE, command), input=input, text=True, cwd=HERE.parent
     )
-    return Load([float(line) for line in output.split()], SECONDS)
+    return Load([float(word) for word in output.split()], SECONDS)
 
 
 def require_no_failures(target: Server) -> None:

@@ -15,4 +15,6 @@ ARGUMENTS: dict[str, Any] = {
     "summary_async": SMALL,
     "wide_summary": SMALL,
     "count_items": LARGE,
+    "waits": {},
+    "waits_async": {},
 }

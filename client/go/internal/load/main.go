@@ -1,5 +1,5 @@
 // Load for benchmarks/clients.py: load ADDRESS TOOL ARGUMENTS CALLERS SECONDS.
-// It prints the calls a second, and the median and 99th percentile latency in ms, as JSON.
+// After a second of warm-up, it prints the latency of each call in seconds.
 package main
 
 import (
@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,17 +22,13 @@ func main() {
 	call := toolcar.Call{Name: os.Args[2], Arguments: os.Args[3]}
 	callers, length := must(strconv.Atoi(os.Args[4])), must(time.ParseDuration(os.Args[5]+"s"))
 
-	measure(client, call, callers, length/4) // Warms both sides up.
-	began := time.Now()
-	ms := measure(client, call, callers, length)
-	rate := float64(len(ms)) / time.Since(began).Seconds()
-	slices.Sort(ms)
-	fmt.Printf(`{"rate": %f, "p50": %f, "p99": %f}`+"\n", rate, ms[len(ms)/2], ms[len(ms)*99/100])
+	measure(client, call, callers, time.Second)
+	fmt.Println(strings.Trim(fmt.Sprint(measure(client, call, callers, length)), "[]"))
 }
 
 func measure(client *toolcar.Client, call toolcar.Call, callers int, length time.Duration) []float64 {
 	end := time.Now().Add(length)
-	ms := make([][]float64, callers)
+	latencies := make([][]float64, callers)
 	var group sync.WaitGroup
 	for caller := range callers {
 		group.Go(func() {
@@ -39,12 +36,12 @@ func measure(client *toolcar.Client, call toolcar.Call, callers int, length time
 				if outcome := must(client.Call(context.Background(), call)); !outcome.OK() {
 					log.Fatal(outcome.Error)
 				}
-				ms[caller] = append(ms[caller], time.Since(began).Seconds()*1000)
+				latencies[caller] = append(latencies[caller], time.Since(began).Seconds())
 			}
 		})
 	}
 	group.Wait()
-	return slices.Concat(ms...)
+	return slices.Concat(latencies...)
 }
 
 func must[T any](value T, err error) T {
