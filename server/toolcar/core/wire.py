@@ -5,8 +5,8 @@ marshal, unlike pickle, imports nothing when it reads, so user code never reache
 front -> warden   preload(module); spawn(worker) with a socket; stop(worker, interrupt, grace)
 warden -> front   spawned(worker, pid); output(worker, lines, dropped); spinning(worker);
                   exited(worker, cause)
-front -> worker   load(module); bind(plans); calls([(id, handler, arguments, trace)], start_by);
-                  cancel(id)
+front -> worker   load(module); bind(plans, check_all);
+                  calls([(id, handler, arguments, trace)], start_by); cancel(id)
 worker -> front   loaded(handlers); ready(schemas); broken(text); then, as (id, detail, seconds):
                   result(json); failure(fields); stopped(reusable); returned, with those after it
 """

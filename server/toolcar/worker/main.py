@@ -11,7 +11,7 @@ from typing import Any
 
 from toolcar.core import redaction
 from toolcar.core.failure import SetupError
-from toolcar.worker import importing, reporting
+from toolcar.worker import awaiting, importing, reporting
 from toolcar.worker.channel import Channel
 from toolcar.worker.concurrent import ConcurrentCalls
 from toolcar.worker.handlers import Handler, bind, summarise
@@ -54,14 +54,15 @@ def _load(channel: Channel) -> dict[str, Handler]:
     registrations = importing.import_tools(module["root"], module["file"], module["sources"])
     prepare_tracing()
     channel.send("loaded", [summarise(registration) for registration in registrations])
-    _, plans = channel.receive()
-    handlers = bind(registrations, plans, module["file"], module["max_result_bytes"])
+    _, plans, check_all = channel.receive()
+    handlers = bind(registrations, plans, module["file"], module["max_result_bytes"], check_all)
     channel.send("ready", {key: handler.binding.schemas for key, handler in handlers.items()})
     return handlers
 
 
 def _run_calls(channel: Channel, handlers: dict[str, Handler]) -> None:
     while True:
+        awaiting.run_leftovers_until_called(channel)
         _, calls, start_by = message = channel.receive()
         if handlers[calls[0][1]].is_async:
             # From here on the front sends this worker async calls alone.

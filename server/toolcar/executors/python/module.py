@@ -61,7 +61,7 @@ class Module:
         options = {"max_result_bytes": max_result_bytes, "show_values": redaction.show_values}
         module |= {"secret_variables": list(secret_variables)}
         self._load_message = wire.encode("load", module | options)
-        self._bind_message = wire.encode("bind", {})
+        self._bind_message = wire.encode("bind", {}, False)
 
     async def load(self, workers: int) -> list[HandlerInfo]:
         """Import the module in this many workers at once. Raises SetupError."""
@@ -73,19 +73,24 @@ class Module:
         self.handlers = {handler.key: handler for handler in handlers}
         return handlers
 
-    async def bind(self, plans: Mapping[str, Any], *, warm: bool) -> dict[str, dict[str, Any]]:
-        """Give each handler its contract. Return the schemas that only its signature could tell."""
-        self._bind_message = wire.encode("bind", plans)
+    async def bind(self, plans: Mapping[str, Any], *, warm: int) -> dict[str, dict[str, Any]]:
+        """Give each handler its contract. Return the schemas that only its signature could tell.
+
+        No pool keeps more than `warm` workers while it is idle.
+        """
+        self._bind_message = wire.encode("bind", plans, False)
         if any(plan["kind"] != "proto" for plan in plans.values()):
             self._warden.preload(_PYDANTIC_BINDING)
-        schemas, *_ = await _all([worker.ask(self._bind_message) for worker in self._first])
+        checker, *others = self._first
+        checked = checker.ask(wire.encode("bind", plans, True))
+        schemas, *_ = await _all([checked, *(worker.ask(self._bind_message) for worker in others)])
         with contextlib.suppress(psutil.Error):
-            own_bytes = psutil.Process(self._first[0].pid).memory_full_info().uss
+            own_bytes = psutil.Process(checker.pid).memory_full_info().uss
             self._worker_bytes = max(own_bytes, _LEAST_WORKER_BYTES)
         wanted = []
         for concurrent in sorted({handler.is_async for handler in self.handlers.values()}):
             several = sum(h.is_async == concurrent for h in self.handlers.values()) > 1
-            count = min(_WARM_WORKERS + several, self._max_workers) if warm else 0
+            count = min(_WARM_WORKERS + several, self._max_workers, warm)
             self.pools[concurrent] = self.pool(concurrent, count, self._max_workers, several)
             wanted += [self.pools[concurrent]] * max(count, 1)
         await _all([self._warm(pool) for pool in wanted])
