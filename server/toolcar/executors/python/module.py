@@ -35,6 +35,7 @@ class HandlerInfo:
     is_async: bool
     doc: str
     options: dict[str, Any]
+    parameters: Sequence[str] = ()
 
 
 class Module:
@@ -46,7 +47,7 @@ class Module:
         *,
         root: str = "",
         file: str = "",
-        sources: Mapping[str, bytes] | None = None,
+        sources: dict[str, bytes] | None = None,
         max_result_bytes: int = 0,
         secret_variables: Sequence[str] = (),
     ) -> None:
@@ -57,10 +58,15 @@ class Module:
         self._source = (sources or {}).get(file, b"")
         self._worker_bytes = _LEAST_WORKER_BYTES
         self._first: list[Worker] = []
-        module: dict[str, Any] = {"root": root, "file": file, "sources": dict(sources or {})}
-        options = {"max_result_bytes": max_result_bytes, "show_values": redaction.show_values}
-        module |= {"secret_variables": list(secret_variables)}
-        self._load_message = wire.encode("load", module | options)
+        # Encoded for each worker, since a copy of all sources for each module would add up.
+        self._load_order = {
+            "root": root,
+            "file": file,
+            "sources": sources or {},
+            "max_result_bytes": max_result_bytes,
+            "show_values": redaction.show_values,
+            "secret_variables": list(secret_variables),
+        }
         self._bind_message = wire.encode("bind", {}, False)
 
     async def load(self, workers: int) -> list[HandlerInfo]:
@@ -73,10 +79,13 @@ class Module:
         self.handlers = {handler.key: handler for handler in handlers}
         return handlers
 
-    async def bind(self, plans: Mapping[str, Any], *, warm: int) -> dict[str, dict[str, Any]]:
+    async def bind(
+        self, plans: Mapping[str, Any], *, warm: int, on_demand: bool = False
+    ) -> dict[str, dict[str, Any]]:
         """Give each handler its contract. Return the schemas that only its signature could tell.
 
-        No pool keeps more than `warm` workers while it is idle.
+        No pool keeps more than `warm` workers while it is idle. Each starts with at least one,
+        unless `on_demand`.
         """
         self._bind_message = wire.encode("bind", plans, False)
         if any(plan["kind"] != "proto" for plan in plans.values()):
@@ -92,7 +101,7 @@ class Module:
             several = sum(h.is_async == concurrent for h in self.handlers.values()) > 1
             count = min(_WARM_WORKERS + several, self._max_workers, warm)
             self.pools[concurrent] = self.pool(concurrent, count, self._max_workers, several)
-            wanted += [self.pools[concurrent]] * max(count, 1)
+            wanted += [self.pools[concurrent]] * max(count, not on_demand)
         await _all([self._warm(pool) for pool in wanted])
         self._dismiss_first()
         return dict(schemas)
@@ -127,7 +136,7 @@ class Module:
 
     async def _import(self, worker: Worker) -> Any:
         await worker.connect()
-        return await worker.ask(self._load_message)
+        return await worker.ask(wire.encode("load", self._load_order))
 
     async def _start_worker(self) -> Worker:
         worker = self._spawn()
