@@ -5,6 +5,7 @@ import base64
 import contextlib
 import json
 import os
+import re
 import socket
 import ssl
 import subprocess
@@ -76,6 +77,33 @@ def test_arguments_are_read_as_over_grpc(sidecar, url):
     for arguments, expected in ARGUMENTS:
         assert call(url, "add", arguments) == expected, arguments[:50]
         assert read(post(url, message("add", arguments)).json()) == expected, arguments[:50]
+
+
+@pytest.mark.parametrize("version", [None, "2024-11-05", "2025-11-25", "2026-07-28", "2099-01-01"])
+def test_the_shortcut_answers_as_the_sdk_does(url, version):
+    def answer(method, params, **more):
+        headers = {"mcp-method": method, "mcp-name": "add", **more}
+        headers = [*(JSON | headers).items(), *[("mcp-protocol-version", version)] * bool(version)]
+        body = {"jsonrpc": "2.0", "id": 7, "method": method, "params": {"_meta": MODERN} | params}
+        # A header that comes twice leaves the request to the SDK.
+        for twice in [], [("x-twice", "1")] * 2:
+            response = client.post(url, content=json.dumps(body), headers=headers + twice)
+            text = re.sub(r"\b[0-9a-f]{16}\b", "ERROR_ID", response.text)
+            yield response.status_code, text.startswith("{") and json.loads(text)
+
+    add = {"name": "add", "arguments": {"a": 1, "b": "2"}}
+    with httpx2.Client(verify=_PLAIN, timeout=60, trust_env=False) as client:
+        for by_shortcut, by_sdk in [
+            answer("tools/list", {}),
+            answer("tools/call", add),
+            answer("tools/call", {"name": "add"}),
+            answer("tools/call", {}),
+            answer("tools/call", add | {"_meta": {}}),
+            answer("tools/call", add | {"_meta": MODERN | {"progressToken": []}}),
+            answer("tools/call", add, **{"mcp-name": "other"}),
+            answer("tools/call", add, accept="text/html"),
+        ]:
+            assert by_shortcut == by_sdk
 
 
 @pytest.mark.parametrize("size", [2**22, 2**25])

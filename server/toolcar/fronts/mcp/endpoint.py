@@ -12,13 +12,14 @@ from functools import partial
 import msgspec
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from toolcar.core.call import ANONYMOUS, Call, Caller, Identify
 from toolcar.core.codes import SYSTEM
 from toolcar.core.failure import Failure
 from toolcar.fronts.mcp.arguments import seal
+from toolcar.fronts.mcp.shortcut import Shortcut
 from toolcar.fronts.mcp.tools import Sender
 
 _SESSION = "mcp-session-id"
@@ -49,8 +50,14 @@ class _Refusal(Exception):
 
 class Endpoint:
     def __init__(
-        self, sdk: ASGIApp, identify: Identify | None, hosts: Sequence[str], max_bytes: int
+        self,
+        shortcut: Shortcut,
+        sdk: ASGIApp,
+        identify: Identify | None,
+        hosts: Sequence[str],
+        max_bytes: int,
     ) -> None:
+        self._shortcut = shortcut
         self._sdk = sdk
         self._identify = identify
         self._max_bytes = max_bytes
@@ -68,7 +75,7 @@ class Endpoint:
         try:
             await self._check_address(request)
             caller = await self._authenticate(headers, link)
-            method, body = seal(await self._read(request))
+            body = await self._read(request)
         except _Refusal as refusal:
             return await refusal.response(scope, receive, send)
         except ClientDisconnect:
@@ -76,11 +83,15 @@ class Endpoint:
         # Before 2026-07-28 a client cancels by request id, and all clients count from zero. So
         # each is given a session id, whose one use is to tell their request ids apart.
         session = headers.get(_SESSION, "")
+        sender = Sender(caller, headers, partial(self._watch, link, session))
+        if answer := await self._shortcut.answer(request, sender, body):
+            return await Response(answer, media_type="application/json")(scope, receive, send)
+        method, body = seal(body)
         if method == "initialize":
             send = partial(_send_with_session, send)
         elif method == "notifications/cancelled":
             self._cancel(session, caller, body)
-        scope[Sender.__name__] = Sender(caller, headers, partial(self._watch, link, session))
+        scope[Sender.__name__] = sender
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:

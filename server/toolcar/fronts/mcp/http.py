@@ -18,6 +18,7 @@ from toolcar.core.failure import SetupError
 from toolcar.core.settings import MIB, Limits
 from toolcar.fronts.mcp.endpoint import Endpoint, Link
 from toolcar.fronts.mcp.settings import McpSettings
+from toolcar.fronts.mcp.shortcut import Shortcut
 from toolcar.fronts.mcp.tools import ToolServer
 
 _HOST = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d+)?", re.ASCII)
@@ -41,10 +42,10 @@ class HttpTransport:
             # The endpoint has applied the limit. Sealing then at worst doubles the arguments.
             max_request_body_size=3 * max_bytes,
         )
-        hosts = [self._host, *_further_hosts(settings)]
+        sdk, hosts = self._manager.handle_request, [self._host, *_further_hosts(settings)]
         tls = access.tls.http_context() if access.tls else None
         config = uvicorn.Config(
-            Endpoint(self._manager.handle_request, access.identify, hosts, max_bytes),
+            Endpoint(Shortcut(tools), sdk, access.identify, hosts, max_bytes),
             interface="asgi3",
             http=_Connection,
             ws="none",

@@ -1,10 +1,11 @@
-"""A call's outcome as MCP's result, and output schemas that every such result fits.
+"""MCP's results: a call's outcome, and the tools with output schemas that every outcome fits.
 
 Clients check `structuredContent` against the listed schema and raise if it does not fit, by which
 time the tool has had its effect. The sidecar has checked the result already, so where the two
 could differ, the schema is the looser one.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import jiter
@@ -47,6 +48,16 @@ def write_result(call: Call, outcome: Outcome) -> dict[str, Any]:
             value = {SHORTENED: value}
         result["structuredContent"] = value if isinstance(value, dict) else {"result": value}
     return result | {"_meta": meta} if meta else result
+
+
+@lru_cache(maxsize=8)
+def write_listing(exported: str) -> dict[str, Any]:
+    tools = [
+        tool | {"outputSchema": fitting_schema(tool["outputSchema"])}
+        for tool in jiter.from_json(exported.encode())
+    ]
+    # The list depends on the caller's scopes, and a reload may change it at any time.
+    return {"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "private"}
 
 
 def fitting_schema(schema: Schema) -> Schema:

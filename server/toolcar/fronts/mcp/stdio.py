@@ -1,11 +1,8 @@
 """Standard input and output, for a host that starts the sidecar as its child."""
 
 import asyncio
-import concurrent.futures
 import contextlib
-import os
-import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from typing import Any, cast
 
 from mcp.server.context import CallNext, HandlerResult
@@ -15,6 +12,7 @@ from mcp.server.stdio import stdio_server
 
 from toolcar.core import log, redaction
 from toolcar.fronts.mcp.arguments import seal
+from toolcar.fronts.mcp.streams import Input, Output
 from toolcar.fronts.mcp.tools import Context, ToolServer
 
 
@@ -24,17 +22,15 @@ class StdioTransport:
         self._sdk.middleware.append(self._note)
         # The SDK's tasks, each of which ends once its answer has been handed to the writer.
         self._answering: set[asyncio.Task[Any]] = set()
-        self._lines: asyncio.Queue[bytes] = asyncio.Queue(1)
         self._draining = False
         # Of a client from before 2026-07-28, which is told of changes without subscribing.
         self._session: ServerSession | None = None
 
     async def start(self, on_closed: Callable[[], object]) -> str:
-        # The SDK's own reader is a thread that the exit would wait for, until the next line.
-        loop = asyncio.get_running_loop()
-        threading.Thread(target=self._read, args=[loop], daemon=True).start()
+        self._input, self._output = Input(), Output()
         self._serving = asyncio.create_task(self._serve())
-        self._serving.add_done_callback(lambda _: self._draining or on_closed())
+        for end in self._serving, self._output.closed:
+            end.add_done_callback(lambda _: self._draining or on_closed())
         return "stdio"
 
     async def announce_change(self) -> None:
@@ -47,37 +43,20 @@ class StdioTransport:
             async with asyncio.timeout(seconds):
                 while self._answering:
                     await asyncio.wait(self._answering)
-                if not self._serving.done():
-                    await self._lines.put(b"")  # At the end of input the SDK flushes its output.
+                self._input.end()  # At the end of input the SDK hands over all its output.
                 await self._serving
+                await asyncio.wait([self._output.closed])
         self._serving.cancel()
 
     async def _serve(self) -> None:
         options = self._sdk.create_initialization_options(NotificationOptions(tools_changed=True))
+        messages = (seal(line)[1] async for line in self._input.lines())
         try:
-            async with stdio_server(cast(Any, self._messages())) as (incoming, outgoing):
-                await self._sdk.run(incoming, outgoing, options)
-        except Exception as error:  # as when the host has closed its end of the output
+            async with stdio_server(cast(Any, messages), cast(Any, self._output)) as streams:
+                await self._sdk.run(*streams, options)
+        except Exception as error:
             log.warning("the MCP connection broke", **redaction.describe(error))
-
-    async def _messages(self) -> AsyncIterator[bytes]:
-        # Not decoded, so that bad UTF-8 is refused and not replaced inside an argument.
-        while line := await self._lines.get():
-            if not line.isspace():
-                yield seal(line)[1]
-
-    def _read(self, loop: asyncio.AbstractEventLoop) -> None:
-        def hand_over(line: bytes) -> None:
-            asyncio.run_coroutine_threadsafe(self._lines.put(line), loop).result()
-
-        # Both mean that the loop has ended.
-        with contextlib.suppress(RuntimeError, concurrent.futures.CancelledError):
-            with contextlib.suppress(OSError), os.fdopen(0, "rb", closefd=False) as source:
-                # Of any length: the writer owns this process, and a part of a message has no id
-                # to refuse it by. Arguments that are too long get their typed error.
-                for line in source:
-                    hand_over(line)
-            hand_over(b"")
+        self._output.end()
 
     async def _note(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         if ctx.method == "notifications/initialized":

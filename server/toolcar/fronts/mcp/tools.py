@@ -4,11 +4,9 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
 
-import jiter
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -19,7 +17,7 @@ from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure
 from toolcar.fronts.mcp.arguments import unseal
 from toolcar.fronts.mcp.envelope import apply_settings
-from toolcar.fronts.mcp.results import fitting_schema, write_result
+from toolcar.fronts.mcp.results import write_listing, write_result
 from toolcar.pipeline.listing import list_tools
 from toolcar.pipeline.pipeline import Pipeline
 
@@ -64,29 +62,27 @@ class ToolServer:
         self._draining = True
         self._listeners.close()
 
-    async def _list(self, context: Context, _: types.PaginatedRequestParams) -> dict[str, Any]:
-        _tools, exported = await list_tools(self._pipeline, _sender(context).caller, "mcp")
-        tools = await asyncio.to_thread(_definitions, exported)
-        # The list depends on the caller's scopes, and a reload may change it at any time.
-        return {"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "private"}
+    async def export(self, caller: Caller) -> str:
+        _, exported = await list_tools(self._pipeline, caller, "mcp")
+        return exported
 
-    async def _call(self, context: Context, params: types.CallToolRequestParams) -> dict[str, Any]:
-        sender = _sender(context)
-        call = Call(params.name, unseal(params.arguments), caller=sender.caller)
-        apply_settings(call, sender.headers, params.meta or {})
+    async def call(
+        self, sender: Sender, request_id: object, name: str, arguments: str, meta: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        call = Call(name, arguments, caller=sender.caller)
+        apply_settings(call, sender.headers, meta)
         if self._draining:
             call.refusal = Failure(ErrorCode.OVERLOADED, "The sidecar is stopping.")
-        with sender.watch(call, context.request_id):
+        with sender.watch(call, request_id):
             return write_result(call, await self._pipeline.run(call))
+
+    async def _list(self, context: Context, _: types.PaginatedRequestParams) -> dict[str, Any]:
+        return await asyncio.to_thread(write_listing, await self.export(_sender(context).caller))
+
+    async def _call(self, context: Context, params: types.CallToolRequestParams) -> dict[str, Any]:
+        arguments, meta = unseal(params.arguments), params.meta or {}
+        return await self.call(_sender(context), context.request_id, params.name, arguments, meta)
 
 
 def _sender(context: Context) -> Sender:
     return Sender() if context.request is None else context.request.scope[Sender.__name__]
-
-
-@lru_cache(maxsize=8)
-def _definitions(exported: str) -> list[dict[str, Any]]:
-    return [
-        tool | {"outputSchema": fitting_schema(tool["outputSchema"])}
-        for tool in jiter.from_json(exported.encode())
-    ]
