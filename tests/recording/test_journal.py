@@ -23,7 +23,7 @@ def lines(numbers):
 
 def read(path):
     with open_recording(path) as recording:
-        return [call.at for call in recording.calls()], recording.dropped, recording.damaged
+        return [call.at_ms for call in recording.calls()], recording.dropped, recording.damaged
 
 
 def test_rotation_keeps_the_newest_calls_in_files_that_each_open(tmp_path):

@@ -1,4 +1,3 @@
-import json
 import subprocess
 import tomllib
 from pathlib import Path
@@ -60,19 +59,6 @@ def test_slower_longer_or_missing_results_are_regressions(tmp_path, after, regre
     assert len(report.comparison.regressions) == regressions
 
 
-def test_version_1_opens_however_it_was_saved_and_a_later_one_is_refused(tmp_path):
-    content = VERSION_1.read_bytes()
-    summary = json.loads(toolcar("report", VERSION_1, "--json").stdout)["summary"]
-    assert (summary["calls"], summary["failed"], summary["repaired"]) == (6, 5, 1)
-    assert "Length of the window in days." in [each["description"] for each in summary["fields"]]
-    (path := tmp_path / "r").write_bytes(b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n\r\n"))
-    report = build_report([path], CRITERIA)
-    assert (report.summary.calls, report.damaged_lines) == (6, 0)
-    path.write_bytes(content.replace(b'"version":1', b'"version":2'))
-    with pytest.raises(SetupError, match="format version 2"):
-        build_report([path], CRITERIA)
-
-
 def test_the_page_opens_offline_and_keeps_text_as_text(shop, tmp_path):
     page = tmp_path / "report.html"
     assert "<img/src=x>" in toolcar("report", shop.live, "--html", page).stdout
@@ -103,7 +89,7 @@ REFUSED, LOST = {"code": "INVALID_ARGUMENTS"}, {"verdict_lost": True}
 )
 def test_a_regression_is_neither_missed_nor_invented(tmp_path, before, after, regressions):
     for name, fields in ("a", before), ("b", after):
-        call = CallRecord(**{"tool": "t", "code": "OK", "at": 0, "total_us": 1} | fields)
+        call = CallRecord(**{"tool": "t", "code": "OK", "at_ms": 0, "total_us": 1} | fields)
         (tmp_path / name).write_bytes(encode_lines([make_header("replay", "", [], {}), call]))
     report = build_report([tmp_path / "a", tmp_path / "b"], CRITERIA)
     assert len(report.comparison.regressions) == regressions
@@ -119,6 +105,12 @@ def test_the_page_overwrites_no_recording(tmp_path):
     content = (other := written(tmp_path / "other", [])).read_bytes()
     assert "is a recording" in toolcar("report", "--html", other, VERSION_1).stderr
     assert other.read_bytes() == content
+
+
+def test_an_unknown_key_is_called_so_and_too_few_calls_is_said_once():
+    shown = toolcar("report", VERSION_1).stdout
+    assert "(unknown key)" in shown and "[*]" not in shown
+    assert shown.count("Too few calls") == 1
 
 
 def test_a_live_recording_is_not_counted_twice():

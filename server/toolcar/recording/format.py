@@ -1,4 +1,7 @@
-"""The lines of a recording. docs/recording.md describes them for other programs."""
+"""The lines of a recording. docs/recording.md describes them for other programs.
+
+Within a version, a field may be added if it has a default. None may be changed or removed.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -18,6 +21,7 @@ class ToolInfo(Struct, kw_only=True):
     # Of the contract: its schemas, rules, comments and hidden fields.
     hash: str
     description: str = ""
+    # In seconds.
     timeout: Positive
     side_effects: bool
     rate_limit: Positive | None = None
@@ -57,6 +61,13 @@ class Breach(Struct, frozen=True, order=True, omit_defaults=True, gc=False):
     stand_in: bool = False
 
 
+class Mend(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A repair. Its field is written as a Breach's is, and is empty for the text as a whole."""
+
+    kind: str
+    field: str = ""
+
+
 class Unread(Struct, gc=False):
     """All that is kept of arguments that could not be read."""
 
@@ -69,7 +80,7 @@ class CallRecord(Struct, tag="call", omit_defaults=True, gc=False):
     tool: str
     code: str
     # When it ended, in milliseconds since 1970.
-    at: Count
+    at_ms: Count
     total_us: Count
     # None if the tool was never started.
     run_us: Count | None = None
@@ -79,7 +90,7 @@ class CallRecord(Struct, tag="call", omit_defaults=True, gc=False):
     # By source, such as "claims.sub".
     hidden: dict[str, Any] | None = None
     typed: bool = False
-    repairs: tuple[tuple[str, str], ...] = ()
+    repairs: tuple[Mend, ...] = ()
     unread: Unread | None = None
     verdict_lost: bool = False
     fault: str = ""

@@ -1,8 +1,6 @@
 """Describes the tools and the environment that calls ran in."""
 
-import contextlib
 import hashlib
-import os
 import platform
 import re
 from collections.abc import Iterable, Mapping
@@ -12,8 +10,8 @@ from importlib import metadata
 from typing import Any, Literal
 
 import jiter
-import psutil
 
+from toolcar.core.machine import Machine
 from toolcar.core.schema import SAFE_TO_RECORD
 from toolcar.core.settings import MIB
 from toolcar.core.tool import Tool
@@ -68,11 +66,10 @@ def _versions() -> dict[str, str]:
 
 
 def _machine() -> dict[str, Any]:
-    cpus = os.cpu_count()
-    with contextlib.suppress(AttributeError):  # macOS has no affinity.
-        cpus = len(os.sched_getaffinity(0))
+    """In a container, its share of it."""
+    machine = Machine()
     return {
         "system": f"{platform.system()} {platform.machine()}",
-        "cpus": cpus,
-        "memory_mb": psutil.virtual_memory().total // MIB,
+        "cpus": machine.cpus,
+        "memory_mb": machine.memory_bytes // MIB,
     }

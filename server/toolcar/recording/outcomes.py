@@ -8,7 +8,8 @@ from toolcar.core import tokens
 from toolcar.core.call import Call
 from toolcar.core.codes import MEANINGS, ErrorCode
 from toolcar.core.failure import Failure, Violation
-from toolcar.recording.format import Breach, CallRecord
+from toolcar.core.tool import Repair
+from toolcar.recording.format import Breach, CallRecord, Mend
 from toolcar.recording.paths import Vocabulary
 
 # Of a longer result, the tokens of this much are counted and scaled up.
@@ -69,6 +70,10 @@ def breaches(violations: Iterable[Violation], vocabulary: Vocabulary) -> tuple[B
             field = f"{field.rpartition('.')[0]}[*]"
         found.add(Breach(vocabulary.public(field), rule))
     return tuple(sorted(found))
+
+
+def mends(repairs: Iterable[Repair], vocabulary: Vocabulary) -> tuple[Mend, ...]:
+    return tuple(dict.fromkeys(Mend(kind, vocabulary.public(field)) for kind, field in repairs))
 
 
 def sample(result: bytes) -> Sample:

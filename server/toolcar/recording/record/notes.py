@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from toolcar.core.tool import Contract, ReadOptions, Repair
 from toolcar.recording.format import OK, CallRecord, Unread, encode_lines
-from toolcar.recording.outcomes import Ending, Sample, count_tokens
+from toolcar.recording.outcomes import Ending, Sample, count_tokens, mends
 
 if TYPE_CHECKING:
     from toolcar.recording.record.redaction.redactor import Redactor
@@ -85,8 +85,7 @@ def write_lines(
             except Exception:  # One odd call must not cost the whole batch.
                 record.unread, record.verdict_lost = Unread("unredacted", len(sent)), True
         if repairs and redactor:
-            public = redactor.vocabulary.public
-            record.repairs = tuple(dict.fromkeys((kind, public(at)) for kind, at in repairs))
+            record.repairs = mends(repairs, redactor.vocabulary)
         if ending:
             ending.write_to(record, redactor.vocabulary if redactor else None)
             # Such a rule is the tool's own code, which cannot be asked about a stand-in.

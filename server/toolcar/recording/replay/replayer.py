@@ -15,7 +15,7 @@ from toolcar.core.failure import Failure
 from toolcar.core.tool import Tool
 from toolcar.recording import paths, typed
 from toolcar.recording.format import OK, CallRecord
-from toolcar.recording.outcomes import Ending, count_tokens, sample
+from toolcar.recording.outcomes import Ending, count_tokens, mends, sample
 
 # These are about a key's presence or a value's type, which a recording keeps as they were.
 _NOT_ABOUT_VALUES = {"required", "unknown_key", "type", "oneof"}
@@ -111,7 +111,7 @@ class Replayer:
         )
         vocabulary = self._vocabulary(call.tool) if call.resolved else None
         if vocabulary:
-            fresh = ((kind, vocabulary.public(at)) for kind, at in call.repairs)
+            fresh = mends(call.repairs, vocabulary)
             record.repairs = tuple(dict.fromkeys((*recorded.repairs, *fresh)))
         if isinstance(outcome.failure, _HeldBack):
             record.not_run = "side_effects"

@@ -59,14 +59,17 @@ def advise(
 
 
 def as_toml(advice: dict[str, Advice]) -> str:
-    tables = []
-    for name, each in advice.items():
-        key = (
-            name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)
-        )
-        lines = [f"{'' if each.settings else '# '}[tools.{key}]", *(f"# {r}" for r in each.reasons)]
-        tables.append("\n".join([*lines, *(f"{k} = {v!r}" for k, v in each.settings.items())]))
+    tables = [_table(name, each) for name, each in advice.items() if each.settings]
+    if unknown := len(advice) - len(tables):
+        tables.append(f"# Too few calls to tell for {unknown:,} tool(s): it takes {ENOUGH_CALLS}.")
     return "\n\n".join(tables)
+
+
+def _table(name: str, advice: Advice) -> str:
+    key = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)
+    comments = [f"# {reason}" for reason in advice.reasons]
+    settings = [f"{setting} = {value!r}" for setting, value in advice.settings.items()]
+    return "\n".join([f"[tools.{key}]", *comments, *settings])
 
 
 def _round_up(seconds: float) -> float:

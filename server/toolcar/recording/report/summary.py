@@ -85,20 +85,21 @@ class Tally:
         self._verdict_lost += call.verdict_lost
         if call.run_us is not None:
             tool.latencies.add(call.total_us, cut_short=call.code in CUT_SHORT)
-            tool.in_second = tool.in_second + 1 if call.at // 1000 == tool.second else 1
-            tool.second, tool.peak_rate = call.at // 1000, max(tool.peak_rate, tool.in_second)
+            second = call.at_ms // 1000
+            tool.in_second = tool.in_second + 1 if second == tool.second else 1
+            tool.second, tool.peak_rate = second, max(tool.peak_rate, tool.in_second)
         if call.code != OK:
             tool.failed += 1
             reason = call.reason or (call.unread.kind if call.unread and call.tool else "")
-            if not call.tool and call.near:
+            if call.near and not reason:
                 reason = f"close to {call.near[0]}"
             self._failures[call.tool, call.fault, call.code, reason] += 1
             for breach in call.violations:
                 self._fields[call.tool, breach.field, breach.rule] += 1
         if call.repairs:
             self._repaired += 1
-            for kind, field in call.repairs:
-                self._repairs[call.tool, kind, field] += 1
+            for mend in call.repairs:
+                self._repairs[call.tool, mend.kind, mend.field] += 1
 
     def summary(
         self, infos: Mapping[str, ToolInfo], target: float, quotas: Mapping[str, float]

@@ -54,7 +54,7 @@ def of_failures(summary: Summary) -> list[Table]:
         for f in summary.failures
     ]
     fields = [
-        (f.tool, f.field or "(all)", f.rule, f.description or "(none)", f.calls)
+        (f.tool, _field(f.field, f.rule), f.rule, f.description or "(none)", f.calls)
         for f in summary.fields
     ]
     repairs = [(r.tool, r.kind, r.field, r.calls) for r in summary.repairs]
@@ -115,13 +115,19 @@ def duration(estimate: Estimate | None) -> str:
     return "≥ " * estimate.at_least + text
 
 
+def _field(path: str, rule: str) -> str:
+    if rule == "unknown_key":  # Its name is the model's text, and so was not recorded.
+        return f"{path.removesuffix('[*]')}.(unknown key)".removeprefix(".")
+    return path or "(all)"
+
+
 def _fact(value: object) -> str:
     return "(none)" if value is None else str(value)
 
 
 def _verdict(verdict: Verdict) -> str:
     broken = (
-        f"{breach.field or '(all)'}: {breach.rule}" + " (stand-in)" * breach.stand_in
+        f"{_field(breach.field, breach.rule)}: {breach.rule}" + " (stand-in)" * breach.stand_in
         for breach in verdict.violations
     )
     return "\n".join(filter(None, [verdict.code, verdict.reason, *broken]))

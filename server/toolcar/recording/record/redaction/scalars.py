@@ -8,8 +8,8 @@ from typing import Any
 import jsonschema_rs
 
 from toolcar.contracts.proto import json_forms
-from toolcar.core.schema import PROTO_TYPE
-from toolcar.reading.shape import EXACT, Shape
+from toolcar.core.schema import EXACT, PROTO_TYPE
+from toolcar.reading.shape import Shape
 from toolcar.recording.record.redaction import forms, patterns
 from toolcar.recording.record.redaction.noise import noise, spell
 
