@@ -35,8 +35,17 @@ class ToolOptions(TypedDict, total=False):
 class Registration:
     function: Callable[..., Any]
     options: dict[str, Any]
+    # The path and line of `tool` itself, which may be in a class or a factory.
+    written_at: tuple[str, int]
     module: str
+    # The module's own line that led there.
     line: int
+    # Within the tool folder. The worker that imports it fills this in.
+    file: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
 
 
 registrations: list[Registration] = []
@@ -56,16 +65,18 @@ def tool(function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
         function, options["name"] = None, function
     if function is None:
         return lambda function: tool(function, **options)
-    frame = _module_frame()
-    module = frame.f_globals.get("__name__", "")
-    registrations.append(Registration(function, dict(options), module, frame.f_lineno))
+    # The module being imported owns the tool, wherever the function was defined.
+    owner = _nearest_frame(lambda frame: frame.f_code.co_name == "<module>")
+    caller = _nearest_frame(lambda frame: frame.f_globals is not globals())
+    module = owner.f_globals.get("__name__", "")
+    written_at = caller.f_code.co_filename, caller.f_lineno
+    registrations.append(Registration(function, dict(options), written_at, module, owner.f_lineno))
     return function
 
 
-def _module_frame() -> FrameType:
-    """The module being imported owns the tool, wherever the function was defined."""
+def _nearest_frame(fits: Callable[[FrameType], bool]) -> FrameType:
     frame = sys._getframe()
-    while frame.f_code.co_name != "<module>" and frame.f_back:
+    while not fits(frame) and frame.f_back:
         frame = frame.f_back
     return frame
 

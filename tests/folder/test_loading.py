@@ -1,15 +1,11 @@
 """What a tool folder may look like, and what is said about its mistakes."""
 
-import asyncio
 import json
 
 import pytest
 
-from harness import PROTO_HEADER, QUICKSTART, toolcar, write_folder
-from toolcar.app.settings import Settings
-from toolcar.app.sidecar import open_sidecar
+from harness import PROTO_HEADER, QUICKSTART, toolcar
 from toolcar.core.failure import SetupError
-from toolcar.executors.python.warden_link import WardenLink
 
 HANDLER = "from toolcar import tool\n\n@tool\ndef get_item(key):\n    return key\n"
 
@@ -19,18 +15,6 @@ def proto(options="", field="string key = 1;"):
         f"{PROTO_HEADER}service S {{\nrpc GetItem(Request) returns (Item) {{ {options} }}\n}}\n"
         f"message Request {{\n{field}\n}}\nmessage Item {{ string name = 1; }}\n"
     )
-
-
-def load(folder, files):
-    async def tools():
-        settings = Settings()
-        warden = WardenLink(settings.workers)
-        async with open_sidecar(
-            write_folder(folder, files), settings, warden, serving=False
-        ) as car:
-            return {tool.name: tool for tool in car.loaded.tools}
-
-    return asyncio.run(tools())
 
 
 def fallback(text):
@@ -83,6 +67,15 @@ def default(text):
         ),
         (extra("class A:\n @tool\n def f(self) -> int: ..."), "h.py:7", "tool(THE_OBJECT.f)"),
         (extra("class A:\n @tool\n @classmethod\n def f(c): ..."), "h.py:7", "THE_OBJECT.f"),
+        (extra("@(lambda f: lambda: 1)\n@tool\ndef f() -> int: ..."), "h.py:8", "might not run"),
+        (
+            extra("def make():\n @typing.final\n @tool\n def f() -> int: ...\nmake()"),
+            "h.py:11",
+            "might not run",
+        ),
+        (extra("@tool(name='\\ud800')\ndef f() -> int: ..."), "h.py:7", "no JSON form"),
+        (extra("a = " + "-" * 4000 + "1"), "h.py:1", "nested too deeply"),
+        ({"toolcar.toml": "a = " + "[" * 2000}, "toolcar.toml:1", "nested too deeply"),
         (extra("@tool\nasync def f() -> list: yield"), "h.py:7", "Return a list"),
         (extra("@tool\ndef f(a: 'os.Nope') -> int: ..."), "h.py:7", "cannot be resolved"),
         (extra("@tool\ndef f(a: 'int(\"marker\")') -> int: ..."), "h.py:7", "ValueError"),
@@ -125,21 +118,24 @@ def default(text):
         (field('Request key = 1 [(toolcar.v1.field).default_json = "{}"];'), "a.proto:9", "itself"),
         ({"toolcar.toml": "#\n[tools.get_item]\ntimeot = 1"}, "toolcar.toml:3", "`timeout`"),
         ({"toolcar.toml": "[tools.get_item]\ntimeout = '1s'"}, "toolcar.toml:2", "`float`"),
+        ({"toolcar.toml": "[tools.get_item]\ntimeout =\xa01"}, "toolcar.toml:2", "U+00A0"),
+        (extra("@tool(idempotency_level='x')\ndef f() -> int: ..."), "h.py:7", "NO_SIDE_EFFECTS"),
+        ({"h.py": HANDLER.encode("utf-16")}, "h.py:1", "UTF-8"),
         ({"toolcar.toml": "[tools.get_items]"}, "toolcar.toml:1", "Did you mean `get_item`"),
         ({"toolcar.toml": "[tool.get_item]"}, "toolcar.toml:1", "Did you mean `tools`"),
         ({"toolcar.toml": "# a\n[tools"}, "toolcar.toml:2", "Expected"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_mistake_is_reported_with_its_place_and_remedy(tmp_path, files, place, remedy):
+def test_a_mistake_is_reported_with_its_place_and_remedy(load, files, place, remedy):
     with pytest.raises(SetupError) as caught:
-        load(tmp_path, {"a.proto": proto(), "h.py": HANDLER} | files)
+        load({"a.proto": proto(), "h.py": HANDLER} | files)
     assert str(caught.value).startswith(f"{place}:")
     assert remedy in str(caught.value)
     assert "marker" not in str(caught.value)
 
 
-def test_the_file_overrides_the_decorator_which_overrides_the_contract(tmp_path):
+def test_the_file_overrides_the_decorator_which_overrides_the_contract(load):
     options = (
         'option (toolcar.v1.tool) = {timeout: {seconds: 1} fallback_reply: "a" pollable: true};'
     )
@@ -148,12 +144,12 @@ def test_the_file_overrides_the_decorator_which_overrides_the_contract(tmp_path)
         "h.py": HANDLER.replace("@tool", "@tool(timeout=2, fallback_reply='b')"),
         "toolcar.toml": "[tools.get_item]\ntimeout = 4",
     }
-    settings = load(tmp_path, files)["get_item"].settings
+    settings = load(files)["get_item"].settings
     assert (settings.timeout, settings.fallback_reply, settings.pollable) == (4, "b", True)
 
 
 @pytest.mark.parametrize("root", ["", "protos/"])
-def test_imports_subfolders_and_editions(tmp_path, root):
+def test_imports_subfolders_and_editions(load, root):
     files = {
         f"{root}shop/v1/service.proto": """
             edition = "2023";
@@ -177,10 +173,10 @@ def test_imports_subfolders_and_editions(tmp_path, root):
             def get_http_price(sku, size): ...
         """,
     }
-    assert load(tmp_path, files)["get_http_price"].contract.input_schema["required"] == ["sku"]
+    assert load(files)["get_http_price"].contract.input_schema["required"] == ["sku"]
 
 
-def test_only_handler_modules_are_imported(tmp_path):
+def test_only_handler_modules_are_imported(load):
     bomb = f"{HANDLER}raise SystemExit"
     skipped = [".hidden/a.py", "node_modules/a.py", "tests/a.py", "test_a.py", "env/lib/a.py"]
     files = dict.fromkeys(skipped, bomb) | {
@@ -191,7 +187,7 @@ def test_only_handler_modules_are_imported(tmp_path):
         "calendar.py": "import calendar\nfrom toolcar import tool as t\n"
         "@t\ndef leap() -> bool: calendar.isleap",
     }
-    assert list(load(tmp_path, files)) == ["leap"]
+    assert list(load(files)) == ["leap"]
 
 
 def test_files_saved_on_windows_give_the_same_tools(tmp_path):

@@ -2,8 +2,10 @@
 
 import re
 import tomllib
+from bisect import bisect_left
 from collections.abc import Collection, Mapping
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -12,6 +14,8 @@ from toolcar.folder.files import CONFIG
 from toolcar.reading import Names
 
 T = TypeVar("T")
+
+_WORD = re.compile(r"""#.*|("[^"]*"|'[^']*'|[\w-]+)\s*([=.\]]?)""")
 
 
 class _Tables(msgspec.Struct, forbid_unknown_fields=True):
@@ -26,11 +30,10 @@ class Config:
             data = tomllib.loads(self._text)
         except UnicodeDecodeError:
             raise SetupError(f"{CONFIG}:1: save the file as UTF-8") from None
+        except RecursionError:
+            raise SetupError(f"{CONFIG}:1: a value is nested too deeply") from None
         except tomllib.TOMLDecodeError as error:
-            line = re.search(r"line (\d+)", str(error))
-            raise SetupError(
-                f"{CONFIG}:{line[1] if line else len(self._text.splitlines())}: {error}"
-            ) from None
+            raise SetupError(self._explain(error)) from None
         tables = self.convert(data, _Tables)
         self.tools = tables.tools
         self.upstreams = tables.upstreams
@@ -44,13 +47,30 @@ class Config:
 
     def place(self, *keys: str) -> str:
         """Where the last of these nested keys is written, as `file:line`."""
-        position = 0
-        for key in filter(None, keys):
-            pattern = rf"""^[^#\n]*?(?<![\w-])({re.escape(key)})["']?\s*[=.\]]"""
-            line_start = self._text.rfind("\n", 0, position) + 1
-            if found := re.compile(pattern, re.MULTILINE).search(self._text, line_start):
-                position = found.start(1)
-        return f"{CONFIG}:{self._text.count(chr(10), 0, position) + 1}"
+        line = 1
+        for key in keys:
+            lines = self._lines_by_key.get(key, [])
+            if (position := bisect_left(lines, line)) < len(lines):
+                line = lines[position]
+        return f"{CONFIG}:{line}"
+
+    def _explain(self, error: tomllib.TOMLDecodeError) -> str:
+        lines = self._text.rstrip().split("\n")
+        named = re.search(r"at line (\d+)", str(error))
+        number = min(int(named[1]), len(lines)) if named else len(lines)
+        unseen = [c for c in lines[number - 1].rstrip("\r") if not c.isprintable() and c != "\t"]
+        remedy = f"Remove the invisible U+{ord(unseen[0]):04X}" if unseen else "Correct the TOML"
+        return f"{CONFIG}:{number}: {error}. {remedy}."
+
+    @cached_property
+    def _lines_by_key(self) -> dict[str, list[int]]:
+        """tomllib keeps no positions."""
+        found: dict[str, list[int]] = {}
+        for number, line in enumerate(self._text.split("\n"), start=1):
+            for word, ends_a_key in _WORD.findall(line):
+                if ends_a_key:
+                    found.setdefault(word.strip("\"'"), []).append(number)
+        return found
 
 
 class SettingError(Exception):
@@ -60,7 +80,7 @@ class SettingError(Exception):
 
 
 def convert(data: Mapping[str, Any], kind: type[T]) -> T:
-    known = [field.encode_name for field in msgspec.structs.fields(kind)]  # type: ignore[arg-type]
+    known = kind.__struct_encode_fields__  # type: ignore[attr-defined]
     for setting in data:
         if setting not in known:
             raise SettingError(
@@ -71,7 +91,14 @@ def convert(data: Mapping[str, Any], kind: type[T]) -> T:
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$.")
         setting = re.split(r"[.\[`]", path)[0]
+        if choices := _choices(kind, setting):
+            problem += f". There are: {', '.join(choices)}."
         raise SettingError(setting, f"`{setting}`: {problem}" if setting else problem) from None
+
+
+def _choices(kind: type, setting: str) -> tuple[str, ...]:
+    hint = get_type_hints(kind).get(setting)
+    return get_args(hint) if get_origin(hint) is Literal else ()
 
 
 def did_you_mean(name: str, known: Collection[str]) -> str:

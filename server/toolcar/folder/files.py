@@ -65,11 +65,15 @@ def handler_modules(files: FolderFiles) -> dict[str, int]:
 
 
 def _count_uses(path: str, source: bytes) -> int:
+    if b"\0" in source:  # as in UTF-16
+        line = source.count(b"\n", 0, source.index(b"\0")) + 1
+        raise SetupError(f"{path}:{line}: save the file as UTF-8, without NUL characters")
     try:
         nodes = list(ast.walk(ast.parse(source, path)))
-    except (SyntaxError, ValueError) as error:
-        problem = "save the file as UTF-8" if b"\0" in source else getattr(error, "msg", error)
-        raise SetupError(f"{path}:{getattr(error, 'lineno', None) or 1}: {problem}") from None
+    except SyntaxError as error:
+        raise SetupError(f"{path}:{error.lineno or 1}: {error.msg}") from None
+    except (RecursionError, MemoryError):
+        raise SetupError(f"{path}:1: an expression is nested too deeply for Python") from None
     imports = [node for node in nodes if isinstance(node, ast.ImportFrom | ast.Import)]
     spellings, foreign = {"tool"}, False
     for statement in imports:

@@ -12,7 +12,6 @@ from toolcar.core.tool import Tool
 from toolcar.executors.python.module import HandlerInfo, Module
 from toolcar.folder.config import Config
 from toolcar.folder.declarations import Declaration
-from toolcar.reading import Names
 
 _DEFINING = {"type", "properties", "items", "enum", "const", "$ref", "allOf", "anyOf", "oneOf"}
 _DEFINING |= {"additionalProperties", "patternProperties", "prefixItems", "required"}
@@ -30,23 +29,22 @@ class Pairing:
     def place(self) -> str:
         return f"{self.module.file}:{self.handler.line}"
 
-    def plan(self, rpc_names: Names) -> dict[str, Any]:
+    def plan(self) -> dict[str, Any]:
         """What the worker needs to know to call the handler."""
         if self.rpc:
             contract = self.rpc.contract
+            fields, parameters = contract.structure.get("properties", {}), self.handler.parameters
+            may_take_message = len(parameters) == 1 and parameters[0] not in fields
             return {
                 "kind": "proto",
                 "input_schema": contract.structure,
                 "output_schema": contract.output_schema,
                 "input_type": contract.request.type_name,
-                "descriptors": contract.descriptors.serialized,
+                # Those of the whole folder, so too large to send to every module.
+                "descriptors": contract.descriptors.serialized if may_take_message else b"",
             }
-        near = rpc_names.suggest(self.handler.key)
-        plan = {
-            "kind": "type-hints",
-            "output_fields": self.declaration.settings.output_fields,
-            "near_rpc": f" (did you mean `{near[0]}`?)" if near else "",
-        }
+        output_fields = self.declaration.settings.output_fields
+        plan = {"kind": "type-hints", "output_fields": output_fields}
         if (input_schema := self.handler.options.get("input_schema")) is None:
             return plan
         output_schema = self.handler.options.get("output_schema")

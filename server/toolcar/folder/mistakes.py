@@ -1,13 +1,30 @@
-"""The mistakes that show only when a folder's parts are seen together."""
+"""Collects a folder's mistakes, and finds those that show only when its parts are seen together."""
 
-from collections.abc import Iterator, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 
 from toolcar.contracts.proto.rpcs import Rpc
+from toolcar.core.failure import SetupError
 from toolcar.core.tool import Tool
 from toolcar.folder.config import Config, did_you_mean
 from toolcar.folder.handlers import Pairing
 from toolcar.folder.upstreams import Upstream
 from toolcar.reading import Names
+
+
+class Mistakes(list[str]):
+    """So that one start reports as many as it can."""
+
+    @contextlib.contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except SetupError as error:
+            self.append(str(error))
+
+    def raise_any(self) -> None:
+        if self:
+            raise SetupError("\n".join(dict.fromkeys(self)))
 
 
 def find_mistakes(
@@ -19,7 +36,9 @@ def find_mistakes(
 ) -> Iterator[str]:
     yield from _clashes(pairings, upstream_tools)
     served = {p.rpc.path for p in pairings if p.rpc} | {tool.rpc for tool in upstream_tools}
-    yield from (_unserved(rpc, pairings) for rpc in rpcs if rpc.path not in served)
+    unpaired = {pairing.handler.key: pairing.place for pairing in pairings if not pairing.rpc}
+    spare_names = Names(unpaired)
+    yield from (_unserved(rpc, unpaired, spare_names) for rpc in rpcs if rpc.path not in served)
 
     declarations = [pairing.declaration for pairing in pairings]
     for declaration in declarations:
@@ -28,7 +47,7 @@ def find_mistakes(
     if not any(upstream.incomplete for upstream in upstreams):
         declarations += [each for upstream in upstreams for each in upstream.declarations]
         names = [declaration.settings.name for declaration in declarations]
-        for table in config.tools.keys() - {declaration.table for declaration in declarations}:
+        for table in sorted(config.tools.keys() - {each.table for each in declarations}):
             place = config.place("tools", table)
             yield f"{place}: there is no tool `{table}`. {did_you_mean(table, names)}"
 
@@ -57,13 +76,12 @@ def _clashes(pairings: Sequence[Pairing], upstream_tools: Sequence[Tool]) -> Ite
             yield clash(name, place, claims[first][1])
 
 
-def _unserved(rpc: Rpc, pairings: Sequence[Pairing]) -> str:
+def _unserved(rpc: Rpc, unpaired: Mapping[str, str], spare_names: Names) -> str:
     if sql := rpc.settings.get("sql"):
         table = f"[upstreams.{sql.get('upstream', 'NAME')}]"
         return f'{rpc.place}: toolcar.toml has no {table} with `kind = "sql"`. Add one.'
-    unpaired = {pairing.handler.key: pairing.place for pairing in pairings if not pairing.rpc}
     parameters = ", ".join(rpc.contract.structure.get("properties", ()))
     remedy = f"Write `@tool def {rpc.name}({parameters})` in a .py file"
-    for name in Names(unpaired).suggest(rpc.name)[:1]:
+    for name in spare_names.suggest(rpc.name)[:1]:
         remedy += f", or rename `{name}` at {unpaired[name]}"
     return f"{rpc.place}: the rpc {rpc.path} has no handler. {remedy}."

@@ -4,6 +4,7 @@ import inspect
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import jiter
@@ -13,13 +14,16 @@ from toolcar.core import redaction
 from toolcar.core.codes import FINISHED, ErrorCode
 from toolcar.core.failure import Failure, SetupError
 from toolcar.shaping import BadResult, dump
-from toolcar.worker import bindings
+from toolcar.worker import awaiting, bindings
 from toolcar.worker.bindings.binding import definition_of, parameters_of
 from toolcar.worker.reporting import exception_text
 from toolcar.worker.tracing import continue_trace
 
 # The W3C `traceparent` and `tracestate` of the call.
 Trace = tuple[str, str]
+
+# Enough to have loaded the libraries that binding needs, so that no call waits for those.
+_BOUND_AT_ONCE = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +36,7 @@ class Handler:
     def run(self, arguments: bytes, trace: Trace) -> bytes:
         with continue_trace(*trace):
             positional, named = self.binding.arguments(arguments)
-            return self._shape(self.function(*positional, **named))
+            return self._shape(awaiting.settled(self.function(*positional, **named)))
 
     async def run_async(self, arguments: bytes, trace: Trace) -> bytes:
         with continue_trace(*trace):
@@ -44,7 +48,7 @@ class Handler:
             return bytes(result)
         if inspect.iscoroutine(result):
             result.close()
-            raise BadResult("is a coroutine; await it, or make the handler `async def`")
+            raise BadResult("is a coroutine; await it")
         try:
             return dump(self.binding.shape(result), self.max_result_bytes)
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
@@ -63,8 +67,19 @@ def summarise(registration: Registration) -> dict[str, Any]:
         "line": registration.line,
         "is_async": _is_async(function),
         "doc": inspect.getdoc(definition_of(function)) or "",
-        "options": jiter.to_json(registration.options, fallback=_option_value),
+        "parameters": _parameter_names(function),
+        "options": _options_json(registration),
     }
+
+
+class Handlers(dict[str, Handler]):
+    """A module's handlers. Each is bound to its contract when it is first looked up."""
+
+    def __init__(self, binders: dict[str, Callable[[], Handler]]) -> None:
+        self._binders = binders
+
+    def __missing__(self, key: str) -> Handler:
+        return self.setdefault(key, self._binders.pop(key)())
 
 
 def bind(
@@ -72,28 +87,36 @@ def bind(
     plans: Mapping[str, Mapping[str, Any]],
     file: str,
     max_result_bytes: int,
+    check_all: bool,
 ) -> dict[str, Handler]:
+    """One worker checks all of a large module's handlers, so that the others start quickly."""
     if not file:
         job = bindings.Binding(lambda job: ((job,), {}), shape=None)
         return {"job": Handler(_run_job, False, job, max_result_bytes)}
-    handlers, mistakes = {}, []
-    for registration in registrations:
-        key, function = _key(registration), registration.function
+    functions = {_key(registration): registration.function for registration in registrations}
+    handlers = Handlers(
+        {key: partial(_bound, f, plans[key], max_result_bytes) for key, f in functions.items()}
+    )
+    mistakes = []
+    for registration in registrations[: None if check_all else _BOUND_AT_ONCE]:
+        key = _key(registration)
         try:
-            _check_callable(function)
-            binding = bindings.bind(function, plans[key])
+            handlers[key]
         except SetupError as error:
-            mistakes.append(f"{file}:{registration.line}: {key}: {error}")
+            mistakes.append(f"{registration.place}: {key}: {error}")
         except Exception as error:  # Type hints and Pydantic's hooks are the user's code.
             mistakes.append(
-                f"{file}:{registration.line}: {key}: reading its signature raised"
+                f"{registration.place}: {key}: reading its signature raised"
                 f" {exception_text(error)}\nFix that; --show-values shows the exception's text."
             )
-        else:
-            handlers[key] = Handler(function, _is_async(function), binding, max_result_bytes)
     if mistakes:
         raise SetupError("\n".join(mistakes))
     return handlers
+
+
+def _bound(function: Callable[..., Any], plan: Mapping[str, Any], max_result_bytes: int) -> Handler:
+    _check_callable(function)
+    return Handler(function, _is_async(function), bindings.bind(function, plan), max_result_bytes)
 
 
 def _check_callable(function: Any) -> None:
@@ -106,6 +129,13 @@ def _check_callable(function: Any) -> None:
         )
     if inspect.isasyncgenfunction(function):
         raise SetupError("a tool gives one result. Return a list in place of `yield`.")
+
+
+def _parameter_names(function: Any) -> list[str]:
+    try:
+        return list(parameters_of(function))
+    except (TypeError, ValueError):  # `bind` reports it.
+        return []
 
 
 def _run_job(job: bytes) -> bytes:
@@ -124,8 +154,18 @@ def _function_name(function: Any) -> str:
 
 
 def _is_async(function: Any) -> bool:
-    # A plain decorator around an `async def` hands its coroutine on.
-    return any(map(inspect.iscoroutinefunction, (function, definition_of(function))))
+    """Judged by what is called, and not by what that wraps."""
+    if isinstance(function, partial):
+        return _is_async(function.func)
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+
+def _options_json(registration: Registration) -> bytes:
+    try:
+        return jiter.to_json(registration.options, fallback=_option_value)
+    except (TypeError, ValueError, RecursionError) as error:
+        problem = f"an option has no JSON form ({error}). Correct it."
+        raise SetupError(f"{registration.place}: {problem}") from None
 
 
 def _option_value(value: Any) -> Any:

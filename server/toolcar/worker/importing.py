@@ -15,9 +15,11 @@ from dataclasses import replace
 from importlib import machinery
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any
 
 from toolcar import api
 from toolcar.core.failure import SetupError
+from toolcar.worker.bindings.binding import definition_of
 from toolcar.worker.reporting import exception_text
 
 
@@ -25,7 +27,7 @@ def import_tools(root: str, file: str, sources: Mapping[str, bytes]) -> list[api
     if not file:
         return []
     os.chdir(root)
-    _serve_imports(Path(root), sources)
+    _serve_imports(root, sources)
     name = _module_name(file)
     try:
         if _is_taken(name):
@@ -35,22 +37,41 @@ def import_tools(root: str, file: str, sources: Mapping[str, bytes]) -> list[api
             importlib.import_module(name)
     except BaseException as error:
         raise SetupError(_explain(error, root, file)) from None
-    module = sys.modules[name]
-    return [_outermost(each, module) for each in api.registrations if each.module == name]
+    own = [replace(each, file=file) for each in api.registrations if each.module == name]
+    return [_outermost(registration, sys.modules[name]) for registration in own]
 
 
 def _outermost(registration: api.Registration, module: ModuleType) -> api.Registration:
     """A decorator above `@tool`, which may be what checks permissions, must run too."""
     inner = registration.function
-    outer = getattr(module, getattr(inner, "__name__", ""), None)
+    outer: Any = module
+    for name in getattr(inner, "__qualname__", "").split("."):
+        outer = getattr(outer, name, None)
     if callable(outer) and inspect.unwrap(outer, stop=lambda each: each is inner) is inner:
         return replace(registration, function=outer)
+    if (outer is None or callable(outer)) and _has_decorator_above(registration):
+        raise SetupError(
+            f"{registration.place}: the decorator above `@tool` might not run. Put `@tool`"
+            " on top, and have that decorator use `functools.wraps`."
+        )
     return registration
 
 
-def _serve_imports(root: Path, sources: Mapping[str, bytes]) -> None:
-    files = {str(root / file): source for file, source in sources.items()}
-    folders = {str(root / folder) for file in sources for folder in Path(file).parents}
+def _has_decorator_above(registration: api.Registration) -> bool:
+    code = getattr(definition_of(registration.function), "__code__", None)
+    path, line = registration.written_at
+    if code is None or code.co_filename != path:
+        return False
+    # A function's first line is that of its first decorator.
+    return bool(code.co_firstlineno < line < max(each or 0 for *_, each in code.co_lines()))
+
+
+def _serve_imports(root: str, sources: Mapping[str, bytes]) -> None:
+    # Strings, since each worker does this for each file, and paths take twenty times as long.
+    prefix = root.rstrip("/")
+    files = {f"{prefix}/{file}": source for file, source in sources.items()}
+    parents = {file.rpartition("/")[0] for file in sources}
+    folders = {str(root / each) for name in parents for each in (Path(name), *Path(name).parents)}
 
     def find_folder(path: str) -> _SnapshotFinder:
         if path not in folders:
@@ -61,7 +82,7 @@ def _serve_imports(root: Path, sources: Mapping[str, bytes]) -> None:
     sys.path_importer_cache.clear()
     packages = {*site.getsitepackages(), site.getusersitepackages()}
     after_stdlib = next((n for n, path in enumerate(sys.path) if path in packages), len(sys.path))
-    sys.path.insert(after_stdlib, str(root))
+    sys.path.insert(after_stdlib, root)
 
 
 def _module_name(file: str) -> str:
