@@ -1,7 +1,9 @@
 """The command line. A command is imported only when it is used, so each starts quickly."""
 
+import gc
 import io
 import os
+import signal
 import sys
 
 from cyclopts import App, Parameter, config
@@ -37,7 +39,11 @@ def main() -> None:
     # JSON is UTF-8 whatever the locale, and an export must have the same bytes everywhere.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Start-up builds much and drops little.
+    gc.set_threshold(10_000)
     try:
         app()
     except SetupError as error:
         sys.exit(f"{error}")
+    except BrokenPipeError:  # as in `toolcar list | head`
+        os._exit(128 + signal.SIGPIPE)

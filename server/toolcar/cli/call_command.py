@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import jiter
 from cyclopts import Parameter
 
-from toolcar.cli.targets import Target, use_client
+from toolcar.cli.targets import Target, key_values, use_client
 from toolcar.core.failure import SetupError
 from toolcar_client import Outcome
 
@@ -43,8 +43,7 @@ def run(
     json
         Print the whole outcome as one line of JSON.
     """
-    if not all("=" in pair for pair in context):
-        raise SetupError("--context takes KEY=VALUE")
+    values = key_values(context)
     if timeout is not None and not timeout > 0:
         raise SetupError("--timeout takes a number of seconds above 0")
     text = sys.stdin.read() if arguments == "-" else arguments
@@ -54,7 +53,7 @@ def run(
             name,
             text,
             timeout=timeout,
-            context=dict(pair.split("=", 1) for pair in context),
+            context=values,
             run_id=run_id,
             idempotency_key=idempotency_key,
         ),

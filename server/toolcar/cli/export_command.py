@@ -7,7 +7,8 @@ import msgspec
 from cyclopts import Parameter
 
 from toolcar import providers
-from toolcar.cli.targets import read_text, tools_of
+from toolcar.cli.files import read_text
+from toolcar.cli.folders import tools_of
 from toolcar.core.failure import SetupError
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from toolcar.cli.files import blaming
 from toolcar.core.failure import SetupError
 
 
@@ -18,17 +19,16 @@ def run(folder: Annotated[Path, Parameter(name="DIR")], /, *, force: bool = Fals
         Replace files that differ, such as those from another version of toolcar.
     """
     files = dict(_walk(resources.files("toolcar") / "protos", folder))
-    try:
-        for path, content in files.items():
+    for path, content in files.items():
+        with blaming(path):
             # A checkout may have changed the line ends, which is no edit to protect.
             if not force and path.exists() and path.read_bytes().split() != content.split():
                 raise SetupError(f"{path} exists and differs. Pass --force to replace it.")
-        for path, content in files.items():
+    for path, content in files.items():
+        with blaming(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-            print(path)
-    except OSError as error:
-        raise SetupError(f"{error.filename or folder}: {error.strerror}") from None
+        print(path)
 
 
 def _walk(source: Traversable, target: Path) -> Iterator[tuple[Path, bytes]]:

@@ -12,6 +12,7 @@ from rich.progress import Progress
 
 from toolcar.app.replaying import replay
 from toolcar.app.settings import Settings
+from toolcar.cli.targets import key_values
 from toolcar.core.failure import SetupError
 from toolcar.core.settings import Limits
 from toolcar.executors.python.settings import WorkerSettings
@@ -59,9 +60,7 @@ def run(
     json
         Print the counts as JSON.
     """
-    if not all("=" in pair for pair in context):
-        raise SetupError("--context takes KEY=VALUE")
-    hidden = dict(f"context.{pair}".split("=", 1) for pair in context)
+    hidden = {f"context.{key}": value for key, value in key_values(context).items()}
     settings = Settings(repair=repair, limits=limits, workers=workers)
     start_logging("text", "warning")
     counts: Counter[str] = Counter()

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 from cyclopts import Parameter
 
+from toolcar.cli.files import blaming
 from toolcar.core.failure import SetupError
 from toolcar.recording.files import kind_of
 from toolcar.recording.report import page, terminal
@@ -60,10 +61,8 @@ def _write_page(path: Path, text: str) -> None:
     # As in `toolcar report --html before.jsonl after.jsonl`.
     if kind_of(path):
         raise SetupError(f"{path} is a recording. Give --html another name.")
-    try:
+    with blaming(path):
         path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise SetupError(f"{path}: {error.strerror}") from None
 
 
 def _quota(pair: str) -> tuple[str, float]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +11,12 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from cyclopts import Parameter
 
+from toolcar.cli.files import read_text
 from toolcar.core.failure import SetupError
 
 if TYPE_CHECKING:
     import grpc
 
-    from toolcar.app.sidecar import Sidecar
-    from toolcar.core.tool import Tool
     from toolcar_client import AsyncClient
 
 T = TypeVar("T")
@@ -54,51 +52,41 @@ def use_client(target: Target, work: Callable[[AsyncClient], Awaitable[T]]) -> T
         raise SetupError(str(error)) from None
 
 
-def tools_of(folder: Path) -> Sequence[Tool]:
-    """A folder's tools by name, to look at and not to call."""
-
-    async def load() -> list[Tool]:
-        async with open_folder(folder) as sidecar:
-            if absent := [each for each in sidecar.loaded.upstreams if each.incomplete]:
-                problem = (
-                    f"the upstream `{absent[0].name}` does not answer, so its tools are unknown"
-                )
-                raise SetupError(f"{absent[0].place()}: {problem}. Start it first.")
-            return list(sidecar.pipeline.catalog.tools.values())
-
-    return asyncio.run(load())
-
-
-def open_folder(
-    folder: Path, *, show_values: bool = False
-) -> contextlib.AbstractAsyncContextManager[Sidecar]:
-    from toolcar.app.settings import Settings
-    from toolcar.executors.python.warden_link import WardenLink
-
-    settings = Settings(show_values=show_values)
-    warden = WardenLink(settings.workers)
-    from toolcar.app.sidecar import open_sidecar
-    from toolcar.telemetry.logs import start_logging
-
-    start_logging("text", "info")
-    return open_sidecar(folder, settings, warden, serving=False)
+def key_values(pairs: Sequence[str]) -> dict[str, str]:
+    """The values of --context."""
+    if not all("=" in pair for pair in pairs):
+        raise SetupError("--context takes KEY=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs)
 
 
 @contextlib.asynccontextmanager
 async def _connect(target: Target) -> AsyncIterator[AsyncClient]:
-    from toolcar.access.callers import checked_token
     from toolcar_client import AsyncClient
 
-    async with contextlib.AsyncExitStack() as stack:
-        if target.dir is None:
-            token = checked_token(target.token) if target.token else None
-            client = AsyncClient(target.address, token=token, credentials=_credentials(target))
-        else:
-            client = AsyncClient(await _serve_privately(target.dir, stack))
-        yield await stack.enter_async_context(client)
+    if target.dir is None:
+        token, credentials = _token(target), _credentials(target)
+        async with AsyncClient(target.address, token=token, credentials=credentials) as client:
+            yield client
+    else:
+        from toolcar.cli.folders import serve_privately
+
+        async with serve_privately(target.dir) as address, AsyncClient(address) as client:
+            yield client
+
+
+def _token(target: Target) -> str | None:
+    if not target.token:
+        return None
+    from toolcar.access.callers import checked_token
+
+    return checked_token(target.token)
 
 
 def _credentials(target: Target) -> grpc.ChannelCredentials | None:
+    if target.client_key and not target.client_cert:
+        raise SetupError("--client-key needs --client-cert.")
+    if not (target.ca or target.client_cert):
+        return None
     import ssl
 
     import grpc
@@ -111,41 +99,8 @@ def _credentials(target: Target) -> grpc.ChannelCredentials | None:
 
     trusted = certificates(target.ca) if target.ca else None
     if target.client_cert is None:
-        if target.client_key:
-            raise SetupError("--client-key needs --client-cert.")
-        return grpc.ssl_channel_credentials(trusted) if trusted else None
+        return grpc.ssl_channel_credentials(trusted)
     key = target.client_key or target.client_cert
     chain, secret = certificates(target.client_cert), read_text(key).encode()
     load_pair(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), target.client_cert, key)
     return grpc.ssl_channel_credentials(trusted, secret, chain)
-
-
-async def _serve_privately(folder: Path, stack: contextlib.AsyncExitStack) -> str:
-    sidecar = await stack.enter_async_context(open_folder(folder, show_values=True))
-    from toolcar.core.call import Caller
-    from toolcar.fronts.grpc.health import Health
-    from toolcar.fronts.grpc.server import GrpcFront
-
-    async def as_the_owner(*_: object) -> Caller:
-        return Caller(scopes=frozenset().union(*(t.settings.scopes for t in sidecar.loaded.tools)))
-
-    front = GrpcFront(sidecar.pipeline, sidecar.context, Health(), as_the_owner)
-    (address,) = await front.start(
-        [f"unix:{stack.enter_context(tempfile.TemporaryDirectory())}/s"], None
-    )
-    stack.push_async_callback(front.drain, 0)
-    return address
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise SetupError(f"{path}: {error.strerror}") from None
-
-
-def read_text(path: Path) -> str:
-    try:
-        return read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise SetupError(f"{path}: save the file as UTF-8") from None

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import jiter
 from cyclopts import Parameter, validators
 
-from toolcar.cli.targets import Target, read_text, use_client
+from toolcar.cli.files import read_text
+from toolcar.cli.targets import Target, use_client
 from toolcar.context.trimming.pieces import Trimmed, TrimRequest
 from toolcar.core.failure import Failure, SetupError
 
