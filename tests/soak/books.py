@@ -33,9 +33,10 @@ class Books:
         return request
 
     def note(self, request, response):
-        """Take the answer to a request. Return whether the call succeeded."""
+        """Take the answer to a request. Return its code, or "OK"."""
         token, error, ok = request.call_id, response.error, not response.HasField("error")
-        self.endings["OK" if ok else errors_pb2.ErrorCode.Name(error.code)] += 1
+        ending = "OK" if ok else errors_pb2.ErrorCode.Name(error.code)
+        self.endings[ending] += 1
         if response.call_id != token or (ok and json.loads(response.content).strip() != token):
             self.faults.append(f"{token} got another call's answer")
         if not ok and MARK in response.content:
@@ -46,7 +47,7 @@ class Books:
             # With a key, one of its repeats may have started.
             elif error.execution == errors_pb2.EXECUTION_NOT_STARTED:
                 self._never_started.update([] if request.idempotency_key else [token])
-        return ok
+        return ending
 
     def audit(self, ledger, log):
         effects = Counter(ledger.split())

@@ -1,15 +1,17 @@
 """Callers, well and badly behaved. They use bare gRPC, since a client would hide a second answer.
 
-Each is called again and again. gRPC errors are faults, so they are left to end the soak.
+gRPC errors are faults, so they are left to end the soak.
 """
 
 import asyncio
 import contextlib
+import itertools
 import math
 import time
 
 import grpc
 
+from soak.relay import relay
 from toolcar.v1 import service_pb2 as api
 
 _PATIENCE_SECONDS = 20
@@ -35,7 +37,7 @@ class Callers:
         self.latencies = []
 
     def all(self):
-        """Each caller, with the seconds that it rests between its turns."""
+        """The callers that come again and again, with the seconds that they rest."""
         return {
             self.healthy: 0.005,
             self.streaming: 0.05,
@@ -43,12 +45,11 @@ class Callers:
             self.repeating: 0.02,
             self.impatient: 0.1,
             self.vanishing: 0.5,
-            self.deaf: 1,
         }
 
     async def healthy(self):
         began = time.monotonic()
-        ok = await self._ask(self._books.request("healthy"))
+        ok = await self._ask(self._books.request("healthy")) == "OK"
         self.latencies.append(time.monotonic() - began if ok else math.inf)
 
     async def streaming(self):
@@ -89,25 +90,39 @@ class Callers:
                 await self._ask(self._books.payment("slow"))
 
     async def vanishing(self):
-        async with self._own_stream() as stream:
+        """Its connection ends without a word of gRPC, while its calls run."""
+        async with relay(self._address) as (address, cut), _own_stream(address) as stream:
             await stream.write(frame([self._books.payment() for _ in range(8)]))
             await asyncio.sleep(self._random.uniform(0, 0.05))
+            cut()
 
-    async def deaf(self):
+    async def deaf(self, seconds):
         """Asks for large results for as long as it is let, and reads none."""
         with contextlib.suppress(TimeoutError):
-            async with self._own_stream() as stream, asyncio.timeout(3):
-                for first_id in range(0, 10**6, 8):
+            async with _own_stream(self._address) as stream, asyncio.timeout(seconds):
+                for first_id in itertools.count(0, 8):
                     requests = [self._books.request("bulky") for _ in range(8)]
                     await stream.write(frame(requests, first_id))
                     await asyncio.sleep(0.02)
 
+    async def unlucky(self):
+        """Leaves it not to chance that a payment hangs, crashes and succeeds."""
+        for how, ending in (
+            ("hang", "DEADLINE_EXCEEDED"),
+            ("crash", "WORKER_CRASHED"),
+            ("quick", "OK"),
+        ):
+            async with asyncio.timeout(3 * _PATIENCE_SECONDS):
+                while await self._ask(self._books.payment(how)) != ending:
+                    await asyncio.sleep(0.05)
+
     async def _ask(self, request):
         return self._books.note(request, await self._call(request, timeout=_PATIENCE_SECONDS))
 
-    @contextlib.asynccontextmanager
-    async def _own_stream(self):
-        """A stream on a connection of its own, which is dropped at the end."""
-        options = [("grpc.use_local_subchannel_pool", 1)]
-        async with grpc.aio.insecure_channel(self._address, options) as channel:
-            yield rpc(channel.stream_stream, "StreamCalls")()
+
+@contextlib.asynccontextmanager
+async def _own_stream(address):
+    """A stream on a connection of its own, which is dropped at the end."""
+    options = [("grpc.use_local_subchannel_pool", 1)]
+    async with grpc.aio.insecure_channel(address, options) as channel:
+        yield rpc(channel.stream_stream, "StreamCalls")()

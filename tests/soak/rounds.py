@@ -9,27 +9,17 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import grpc
 import psutil
 
 from harness import Sidecar, eventually
+from soak import footprint
 from soak.books import Books
 from soak.callers import Callers
 from valkey import Valkey
 
 TOOLS = Path(__file__).parent / "tools"
-# The warden, three warm workers for the blocking tools and two for the async one.
-_PROCESSES_AT_REST = 6
-# The allocator keeps some of what was freed.
-_MEMORY_SLACK_MB = 40
-
-
-class Footprint(NamedTuple):
-    processes: int
-    descriptors: int
-    memory_mb: int
 
 
 @dataclass
@@ -37,7 +27,7 @@ class Report:
     faults: list[str]
     endings: Counter
     troubles: Counter
-    footprints: list[Footprint]
+    footprints: list[footprint.Footprint]
     latencies: list[float]
 
     def healthy_ms(self, share):
@@ -55,9 +45,10 @@ class Soak:
         end = time.monotonic() + seconds
 
         async def repeat(action, rest):
-            while time.monotonic() < end:
+            await action()
+            while time.monotonic() + rest < end:
+                await asyncio.sleep(rest)
                 await action()
-                await asyncio.sleep(min(rest, end - time.monotonic()))
 
         async with grpc.aio.insecure_channel(self._sidecar.address) as channel:
             callers = Callers(self._sidecar.address, channel, self.books)
@@ -66,33 +57,21 @@ class Soak:
                     tasks.create_task(repeat(caller, rest))
                 for trouble, rest in (self._kill_a_worker, 1), (self._reload, 10):
                     tasks.create_task(repeat(trouble, rest))
+                tasks.create_task(callers.deaf(seconds))
+                tasks.create_task(callers.unlucky())
                 await asyncio.sleep(seconds / 2)
                 await asyncio.to_thread(self._restart_valkey)
         self.latencies += callers.latencies
 
-    def footprint_at_rest(self):
-        """A reload lets go of the spare workers, which would otherwise stay for a minute."""
-        # The last calls of vanished callers may grow the new pools too. A leak outlasts all tries.
-        for _ in range(4):
-            self._sidecar.process.send_signal(signal.SIGHUP)
-            time.sleep(1)
-            with contextlib.suppress(AssertionError):
-                eventually(lambda: len(self._sidecar.descendants()) == _PROCESSES_AT_REST, 6)
-                break
-        (warden,) = self._front.children()
-        # The pool of connections to the store is bounded, and fills up by chance.
-        pooled = [c for c in self._front.net_connections() if self._valkey.port in c.raddr]
-        return Footprint(
-            len(self._sidecar.descendants()),
-            self._front.num_fds() + warden.num_fds() - len(pooled),
-            (self._front.memory_info().rss + warden.memory_info().rss) >> 20,
-        )
-
     async def _kill_a_worker(self):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            workers = await asyncio.to_thread(lambda: self._front.children()[0].children())
-            self.books.random.choice(workers).kill()
-            self.troubles["killed workers"] += 1
+        await asyncio.to_thread(eventually, self._try_to_kill_a_worker)
+        self.troubles["killed workers"] += 1
+
+    def _try_to_kill_a_worker(self):
+        with contextlib.suppress(psutil.NoSuchProcess, IndexError):
+            self.books.random.choice(self._front.children()[0].children()).kill()
+            return True
+        return False
 
     async def _reload(self):
         await asyncio.sleep(1)
@@ -100,9 +79,10 @@ class Soak:
         self.troubles["reloads"] += 1
 
     def _restart_valkey(self):
-        self._valkey.stop()
-        time.sleep(0.3)
-        eventually(self._valkey.start)
+        with footprint.awaiting_log(self._sidecar, "the state store is down"):
+            self._valkey.stop()
+        with footprint.awaiting_log(self._sidecar, "the state store is back"):
+            eventually(self._valkey.start)
         self.troubles["Valkey restarts"] += 1
 
 
@@ -121,23 +101,15 @@ def soak(rounds, seconds, seed):
         async def run_rounds():
             for _ in range(rounds):
                 await run.round(seconds)
-                footprints.append(await asyncio.to_thread(run.footprint_at_rest))
+                first = footprints[0] if footprints else None
+                footprints.append(
+                    await asyncio.to_thread(footprint.at_rest, sidecar, valkey.port, first)
+                )
 
         asyncio.run(run_rounds())
         if status := sidecar.stop():
             run.books.faults.append(f"the sidecar exited with status {status}")
         run.books.audit(ledger.read(), sidecar.log)
         surprises = [f"the log has {line}" for line in sidecar.events("library message")]
-    faults = [*run.books.faults, *surprises, *_growth(footprints)]
+    faults = [*run.books.faults, *surprises, *footprint.growth(footprints[0], footprints[-1])]
     return Report(faults, run.books.endings, run.troubles, footprints, run.latencies)
-
-
-def _growth(footprints):
-    first, last = footprints[0], footprints[-1]
-    if last.processes != _PROCESSES_AT_REST:
-        yield f"{last.processes} processes are left"
-    # A worker may just be leaving, with its socket and its pipe.
-    if last.descriptors > first.descriptors + 4:
-        yield f"descriptors grew from {first.descriptors} to {last.descriptors}"
-    if last.memory_mb > first.memory_mb + _MEMORY_SLACK_MB:
-        yield f"memory grew from {first.memory_mb} to {last.memory_mb} MB"
