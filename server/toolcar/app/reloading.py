@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from toolcar.app.sidecar import Sidecar
+from toolcar.core import log
 
 
 async def reload_on_demand(
@@ -24,10 +25,14 @@ async def reload_on_demand(
 async def _watch(folder: Path, changed: asyncio.Event) -> None:
     import watchfiles
 
-    # Any event is a reason to look: a ConfigMap changes by moving a link to a folder. The first,
-    # empty one covers an edit made before the watch began.
+    # The first, empty batch of events covers an edit made before the watch began.
     first = True
-    async for events in watchfiles.awatch(folder, rust_timeout=500, yield_on_timeout=True):
-        if events or first:
-            changed.set()
-        first = False
+    try:
+        async for events in watchfiles.awatch(folder, rust_timeout=500, yield_on_timeout=True):
+            # Any event is a reason to look: a ConfigMap changes by moving a link to a folder.
+            if events or first:
+                changed.set()
+            first = False
+    except* (OSError, RuntimeError) as errors:  # Such as the system's limit on watches.
+        hint = "the tools are still served; send SIGHUP to reload them"
+        log.error("--reload cannot watch the folder", reason=str(errors.exceptions[0]), hint=hint)
