@@ -111,6 +111,19 @@ def test_a_tool_without_arguments_is_paused_if_it_hangs_or_crashes(
     on_bench(scenario, breaker_pause=600)
 
 
+def test_a_reload_forgets_the_circuits_of_tools_that_are_not_called_again(on_bench):
+    async def scenario(bench):
+        for name in "tool", "removed":
+            bench.add(Script(RAISES), name)
+            await bench.call(name=name)
+        assert bench.guards.breaker_states() == {"tool": "open", "removed": "open"}
+        bench.add(Script(b"1"))
+        assert await bench.code() == "OK"
+        assert bench.guards.breaker_states() == {"tool": "closed"}
+
+    on_bench(scenario, breaker_failures=1)
+
+
 def test_trials_go_one_at_a_time_and_one_bad_input_cannot_take_them_all(on_bench, monkeypatch):
     class Clock:
         now = 0

@@ -17,6 +17,7 @@ def test_replicas_share_runs(serve, me):
             ]
             looks = [each.call("look", {"account": me}, run_id=me) for each in turns]
             assert [outcome.ok for outcome in looks] == [True, True, True, False]
+            eventually(lambda: "appendonly" in one.log)
 
 
 @pytest.mark.parametrize(("leave", "come_back"), [("stop", "start"), ("freeze", "thaw")])

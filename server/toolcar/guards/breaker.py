@@ -48,7 +48,9 @@ class Breaker:
 
     async def __call__(self, call: Call, proceed: Proceed) -> bytes:
         circuit = self._circuits.get(call.tool.name)
-        if circuit is None or circuit.tool is not call.tool:  # A reload may have mended it.
+        if circuit is None or circuit.tool is not call.tool:
+            if circuit:  # A reload has replaced every tool, and may have mended them.
+                self._circuits.clear()
             circuit = self._circuits[call.tool.name] = Circuit(call.tool)
         if circuit.open_until is not None:
             self._begin_trial(circuit, call, circuit.open_until)
@@ -99,9 +101,8 @@ def _may_be_the_input(call: Call, failure: Failure) -> bool:
     if failure.code is ErrorCode.UPSTREAM_UNAVAILABLE and failure.execution is NOT_STARTED:
         return False
     # A tool that takes no arguments has no other input to be kept open for.
-    takes_none = call.valid_arguments == b"{}" and not call.tool.contract.input_schema.get(
-        "properties"
-    )
+    schema = call.tool.contract.input_schema
+    takes_none = call.valid_arguments == b"{}" and not schema.get("properties")
     return not (takes_none and failure.code in _OUTAGES)
 
 

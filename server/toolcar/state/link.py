@@ -93,15 +93,18 @@ class Link:
                 self._trouble = ""
                 if not checked:
                     checked = True
-                    await self._warn_of_eviction()
+                    await self._warn_of_losses()
             await asyncio.sleep(_PROBE_SECONDS)
 
-    async def _warn_of_eviction(self) -> None:
+    async def _warn_of_losses(self) -> None:
         with contextlib.suppress(StoreUnavailable):  # INFO may be forbidden.
-            memory = await self._ask("INFO", "memory")
-            if memory.get("maxmemory") and memory.get("maxmemory_policy") != "noeviction":
+            facts = await self._ask("INFO")
+            if facts.get("maxmemory") and facts.get("maxmemory_policy") != "noeviction":
                 hint = "set its maxmemory-policy to noeviction"
                 log.warning("the state store may evict idempotency records", hint=hint)
+            if facts.get("aof_enabled") == 0:
+                hint = "set its appendonly to yes, and appendfsync to always"
+                log.warning("a crash of the state store would lose idempotency records", hint=hint)
 
 
 def _translated(error: Exception) -> StoreUnavailable:
