@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from contracts.random_protos import CALLS, fields, load, source_of
+from toolcar.contracts.json_schema import JsonSchemaContract
 from toolcar.core.failure import Failure, SetupError
 from toolcar.core.tool import ReadOptions
 from toolcar.worker.bindings.proto import bind_rpc
@@ -95,3 +96,27 @@ def test_a_model_keeps_its_own_defaults_at_every_depth():
     plan = {"input_schema": contract.structure, "output_schema": contract.output_schema}
     _, named = bind_rpc(handler, plan).arguments(b'{"inner": {}}')
     assert named["request"].inner.n == 4
+
+
+@pytest.mark.parametrize(
+    ("field", "keywords", "value"),
+    [
+        ("string a = 1 [(buf.validate.field).string.min_len = 1];", {"minLength": 1}, ""),
+        ("string a = 1 [(buf.validate.field).string.max_len = 2];", {"maxLength": 2}, "abc"),
+        (
+            "repeated int32 a = 1 [(buf.validate.field).repeated.max_items = 1];",
+            {"maxItems": 1},
+            [1, 2],
+        ),
+    ],
+)
+def test_a_length_is_worded_as_in_other_contracts(field, keywords, value):
+    messages = set()
+    for contract in (
+        *load(source_of(field)),
+        JsonSchemaContract({"properties": {"a": keywords}}, {}),
+    ):
+        with pytest.raises(Failure) as caught:
+            read(contract, json.dumps({"a": value}))
+        messages |= {violation.message for violation in caught.value.violations}
+    assert len(messages) == 1

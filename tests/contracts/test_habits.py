@@ -94,3 +94,30 @@ def test_a_large_integer_is_taken_where_it_fits(habits):
     assert habits.call("show", {"ratio": 10**308}).value == "1e+308"
     assert habits.call("show", {"amount": 10**400}).value == str(10**400)
     assert "e+308" not in json.dumps(definition(habits, "show"))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("word", "Jos\xe9"),
+        ("code", "AB"),
+        ("data", "aGk="),
+        ("by_level", {"1": 2}),
+        ("query", {"text": "a", "other": "b"}),
+    ],
+)
+def test_what_pydantic_allows_goes_in_and_comes_out_whole(habits, name, value):
+    assert habits.call("echo", {name: value}).value == value
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("word", "a b", r"must match ^\w+$"),
+        ("title", "a", "must be at least 2 characters"),
+        ("title", "a ", "must be at least 2 characters"),
+        ("by_flag", {"true": 1, "yes": 2}, "key must be one of: true, false"),
+    ],
+)
+def test_a_rule_reads_the_same_wherever_it_is_checked(habits, name, value, message):
+    assert {v.message for v in habits.call("echo", {name: value}).error.violations} == {message}

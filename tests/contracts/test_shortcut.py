@@ -61,6 +61,12 @@ def test_any_pattern(patterns):
             {"a": "AB-\u0663"},
         ),
         ("repeated double a = 1 [(buf.validate.field).repeated.max_items = 1];", {}, {"a": [1, 2]}),
+        (
+            "enum E { option allow_alias = true; NO = 0; OFF = 0; ON = 1; }"
+            " E a = 1 [(buf.validate.field).required = true];",
+            {"a": "ON"},
+            {"a": "OFF"},
+        ),
         ("float a = 1;", {"a": 0.1}, {"a": 1e39}),
         ("google.protobuf.Timestamp a = 1;", {}, {"a": "2030-02-30T00:00:00Z"}),
         ("optional bytes a = 1;", {}, {"a": "?"}),

@@ -129,6 +129,16 @@ def test_a_misspelt_field_is_no_extra_key_unless_the_schema_describes_those(
     assert json.loads(written) == {"jobs": [{key: True, "note": 1}]}
 
 
+def test_other_extra_keys_are_read_quickly() -> None:
+    contract = JsonSchemaContract({"properties": {"dry_run": {}}}, {})
+    assert contract.read('{"note":1}', {}, ReadOptions(quick=True)) == (b'{"note":1}', [])
+
+
+def test_a_broken_reference_stops_start_up_even_where_it_has_no_effect() -> None:
+    with pytest.raises(SetupError):
+        JsonSchemaContract({"then": {"$ref": "other"}}, {})
+
+
 def test_a_subschema_may_have_a_relative_id() -> None:
     contract = JsonSchemaContract({"properties": {"a": {"$id": "a", "type": "integer"}}}, {})
     assert contract.read('{"a": "1"}', {}, ReadOptions())[0] == b'{"a":1}'

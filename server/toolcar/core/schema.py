@@ -24,6 +24,8 @@ ENUM_NUMBERS = "x-toolcar-numbers"
 ONEOFS = "x-toolcar-oneofs"
 # On a property: the value that Protobuf gives it when it is not set.
 ZERO = "x-toolcar-zero"
+# The rules that only the description states, as no keyword fits them.
+WORDED_RULES = "x-toolcar-worded-rules"
 # On an open object: the names that it refuses all the same, in any spelling.
 HIDDEN = "x-toolcar-hidden"
 # On a number: one with more digits than a float holds is passed on as a string.
@@ -32,14 +34,8 @@ EXACT = "x-toolcar-exact"
 FLOAT = "x-toolcar-float"
 # On a date or time: its parser would take a bare number, such as "2030", for seconds since 1970.
 CALENDAR = "x-toolcar-calendar"
+# On a string: JSON Schema would misread its pattern, which is left to the handler's validator.
+FOREIGN_PATTERN = "x-toolcar-foreign-pattern"
 
 # JSON readers that hold numbers as doubles are exact only up to here.
 MAX_EXACT_INTEGER = 2**53
-
-
-def resolve(node: Schema, root: Schema) -> Schema:
-    """Follow a reference of the form that Protobuf contracts use, `#/$defs/NAME`."""
-    if "$ref" not in node:
-        return node
-    target: Schema = root["$defs"][node["$ref"].removeprefix("#/$defs/")]
-    return target

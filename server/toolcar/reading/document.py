@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import NoReturn
 from urllib.parse import quote
 
@@ -33,6 +32,9 @@ class Document:
             except jsonschema_rs.ValidationError:
                 self.backtracks = True
                 self.validator = self.compile(schema)
+            self._registry = jsonschema_rs.Registry(
+                [(_BASE, schema)], draft=jsonschema_rs.Draft202012, retriever=_never_fetch
+            )
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             where = "/".join(map(str, getattr(error, "instance_path", ())))
             raise SetupError(
@@ -84,12 +86,6 @@ class Document:
         for pointer in found:
             found += [below for below in self.below(pointer, *keywords) if below not in found]
         return tuple(found)
-
-    @cached_property
-    def _registry(self) -> jsonschema_rs.Registry:
-        return jsonschema_rs.Registry(
-            [(_BASE, self.schema)], draft=jsonschema_rs.Draft202012, retriever=_never_fetch
-        )
 
 
 def _fragment(pointer: Pointer) -> str:

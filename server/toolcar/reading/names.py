@@ -9,7 +9,7 @@ from toolcar.core.tool import Repair
 # No name is longer, even with its decorations; this bounds the time spent on one.
 _MAX_LENGTH = 512
 # Only a separator between words is style. In `A-`, `-1` and `1-2` it has a meaning.
-_SEPARATOR = re.compile(r"(?<=[^\W_])[-_ ](?=[^\W\d_])|(?<=[^\W\d_])[-_ ](?=\d)")
+_SEPARATOR = re.compile(r"[-_ ](?:(?<=[^\W_].)(?=[^\W\d_])|(?<=[^\W\d_].)(?=\d))")
 _TOKEN = r"<[|\uff5c][^<>|\uff5c]+[|\uff5c]>|</?\w+>|\[/?[A-Z_]+\]"
 # A channel's name follows its token. Any other word there could be a second tool.
 _TOKENS = rf"(?:<\|(?:channel|constrain)\|>\s*(?:commentary|analysis|final|json)|{_TOKEN}|\s)+"

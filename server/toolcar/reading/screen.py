@@ -1,5 +1,5 @@
 """The fast path's check of what validation lets through: 15.0 for an integer, an integer too
-large for a float, a key that may be a misspelt field, and oneof clashes.
+large for a float, a misspelt field among extra keys, and oneof clashes.
 
 It is a second, skeletal schema in Draft 4, where no float is an integer, so it runs natively. It
 merges the branches of unions, so it may also stop a value that the slow path then finds in order.
@@ -12,6 +12,7 @@ import jsonschema_rs
 
 from toolcar.core.references import CONDITIONAL, IN_PLACE, Pointer
 from toolcar.core.schema import FLOAT, ONEOFS, Schema
+from toolcar.reading.names import Names
 from toolcar.reading.shape import ANY_TYPE, Shapes
 
 # Far short of what a float holds, but only bounds of 64 bits are quick to check.
@@ -47,26 +48,41 @@ def build_screen(shapes: Shapes) -> Callable[[Any], bool]:
             shapes.types(pointer) & {"integer", "number"} == {"integer"}
             for pointer in (*group, *below(*CONDITIONAL))
         )
-        # Where nothing is said of other keys, each field is listed, so that one stands out.
-        fields = {name: refer(found) for name, found in named.items()}
         node: Schema = {
-            "properties": {name: ref for name, ref in fields.items() if ref or not others},
-            "additionalProperties": refer(others) if others else not named,
+            "properties": {name: ref for name, found in named.items() if (ref := refer(found))},
+            "additionalProperties": refer(others),
             "items": refer(below("items", "prefixItems")),
         }
+        if named and not others:
+            # Only an object that has extra keys is handed to Python.
+            closed = {"properties": {name: {} for name in named}, "additionalProperties": False}
+            node["anyOf"] = [closed, {"wellSpelt": list(named)}]
         if integral:
             node["type"] = sorted(ANY_TYPE - {"number"})
         if oneofs:
             node["allOf"] = list(map(_at_most_one, oneofs))
         if any(FLOAT in document[part] for part in parts):
             node |= _NO_LONG_INTEGER
-        return {keyword: setting for keyword, setting in node.items() if setting not in ({}, True)}
+        return {keyword: setting for keyword, setting in node.items() if setting}
 
     root = refer([()])
     # `pending` grows while it is read.
     definitions = {str(number): skeleton(group) for number, group in enumerate(pending)}
     schema = {"allOf": [root], "definitions": definitions}
-    return jsonschema_rs.Draft4Validator(schema, offline=True).is_valid
+    return jsonschema_rs.Draft4Validator(
+        schema, offline=True, keywords={"wellSpelt": _WellSpelt}
+    ).is_valid
+
+
+class _WellSpelt:
+    """A keyword of our own: no key of the object is one of these fields in another style."""
+
+    def __init__(self, parent: Schema, fields: list[str], path: object) -> None:
+        self._respell = Names(fields).respell
+
+    def validate(self, keys: Any) -> None:
+        if any(self._respell(key) not in (key, None) for key in keys):
+            raise ValueError
 
 
 def _at_most_one(names: list[str]) -> Schema:

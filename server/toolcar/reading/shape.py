@@ -12,7 +12,6 @@ import jsonschema_rs
 from toolcar.core.codes import ErrorCode
 from toolcar.core.references import Pointer
 from toolcar.core.schema import ERROR_CODE, HIDDEN
-from toolcar.core.schema import EXACT as EXACT
 from toolcar.reading.document import Document
 from toolcar.reading.names import Names
 

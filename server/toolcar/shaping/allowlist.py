@@ -22,7 +22,7 @@ def schema_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
     if fallback:
         schema = {keyword: rule for keyword, rule in schema.items() if keyword != "required"}
     allowlist = Allowlist(schema)
-    validator = jsonschema_rs.validator_for(schema, retriever=_never_fetch, validate_formats=False)
+    validator = jsonschema_rs.validator_for(schema, offline=True, validate_formats=False)
 
     def shape(result: Any) -> Any:
         value = allowlist.keep(result)
@@ -82,7 +82,8 @@ class Allowlist:
     def __init__(self, root: Schema | References, nodes: Sequence[Any] | None = None) -> None:
         self._references = root if isinstance(root, References) else References(root)
         self._nodes: list[Schema] = []
-        self._open = any([self._collect(node) for node in nodes or [root]])  # noqa: C419
+        verdicts = [self._collect(node) for node in nodes or [root]]
+        self._open = any(verdicts)
         self._fields = {name: None for node in self._nodes for name in node.get("properties", ())}
         self._patterns = [
             (jsonschema_rs.validator_for({"pattern": pattern}).is_valid, rest)
@@ -186,7 +187,3 @@ class Allowlist:
 def _may_nest(node: Schema) -> bool:
     types = node.get("type", "object")
     return "object" in types or "array" in types
-
-
-def _never_fetch(uri: str) -> Any:
-    raise LookupError("references to other documents are never fetched")

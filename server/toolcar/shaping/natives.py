@@ -21,7 +21,7 @@ _SCALARS: dict[str, Converter] = {
     "bytes": lambda text: base64.b64decode(f"{text}==", altchars=b"-_"),
     "Timestamp": datetime.fromisoformat,
     "Duration": lambda text: timedelta(microseconds=round(Decimal(text[:-1]).scaleb(6))),
-    "FieldMask": lambda text: re.sub("([A-Z])", r"_\1", text).lower().split(",") if text else [],
+    "FieldMask": lambda text: re.findall(r"[^\s,]+", re.sub("([A-Z])", r"_\1", text).lower()),
 }
 _KEYS: dict[str, Callable[[str], Any]] = {"string": str, "boolean": "true".__eq__, "integer": int}
 

@@ -1,11 +1,13 @@
 """Tools as people write them who come from agent frameworks or web frameworks."""
 
 import datetime
+import enum
 import functools
+import re
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
 from toolcar import ErrorCode, ToolError, tool
 
@@ -29,6 +31,26 @@ def natives(
     either: list[int] | Annotated[Query, AfterValidator(refuse)] | None = None,
 ) -> str:
     return " ".join(map(str, filter(None, [amount, *amounts, ratio, when, day, by_id, either])))
+
+
+class Level(enum.IntEnum):
+    LOW = 1
+
+
+Word = Annotated[str, Field(pattern=r"^\w+$")]
+
+
+@tool
+def echo(
+    word: Word | None = None,
+    code: Annotated[str, Field(pattern=re.compile("^ab$", re.IGNORECASE))] | None = None,
+    title: Annotated[str, StringConstraints(strip_whitespace=True, min_length=2)] | None = None,
+    data: Annotated[bytes, Field(max_length=2)] | None = None,
+    by_level: dict[Level, int] | None = None,
+    by_flag: dict[bool, int] | None = None,
+    query: Query | dict[str, str] | None = None,
+) -> Word | dict[Level, int] | dict[str, Any] | Annotated[bytes, Field(max_length=2)]:
+    return word or code or title or data or by_level or by_flag or query
 
 
 @tool

@@ -7,16 +7,16 @@ from typing import Any
 import jiter
 
 from toolcar.contracts.proto.json_forms import shortest_float
-from toolcar.core.schema import ENUM_NUMBERS, PROTO_TYPE, Schema
+from toolcar.core.schema import ENUM_NUMBERS, PROTO_TYPE, WORDED_RULES, Schema
 
 Rules = Mapping[str, Any]
 
 _BOUNDS = {"gt": "exclusiveMinimum", "gte": "minimum", "lt": "exclusiveMaximum", "lte": "maximum"}
 _COUNTS = {
-    "min_items": ["minItems"],
-    "max_items": ["maxItems"],
-    "min_pairs": ["minProperties"],
-    "max_pairs": ["maxProperties"],
+    "min_items": "minItems",
+    "max_items": "maxItems",
+    "min_pairs": "minProperties",
+    "max_pairs": "maxProperties",
 }
 _LENGTHS = {"len": ["minLength", "maxLength"], "min_len": ["minLength"], "max_len": ["maxLength"]}
 _FORMATS = {name: name for name in ("email", "hostname", "ipv4", "ipv6", "uri", "uuid")}
@@ -52,7 +52,7 @@ def apply_rules(node: Schema, rules: Rules) -> None:
             worded = _apply_numeric(node, group) if _is_numeric(node) else group
             for rule, value in worded.items():
                 if rule not in _SILENT and value is not False and not _apply(node, rule, value):
-                    add_sentence(node, _words(rule, value))
+                    _add_worded(node, _words(rule, value))
             if node.get(PROTO_TYPE) == "string" and "example" in group:
                 node["examples"] = group["example"]
             if node.get("type") == "boolean" and "const" in group:
@@ -62,9 +62,14 @@ def apply_rules(node: Schema, rules: Rules) -> None:
 
 def apply_cel(node: Schema, rules: Rules) -> None:
     for rule in rules.get("cel", ()):
-        add_sentence(node, rule.get("message") or f"Must satisfy: {rule.get('expression')}")
+        _add_worded(node, f"Must satisfy: {rule.get('expression')}", rule.get("message", ""))
     for expression in rules.get("cel_expression", ()):
-        add_sentence(node, f"Must satisfy: {expression}")
+        _add_worded(node, f"Must satisfy: {expression}")
+
+
+def _add_worded(node: Schema, rule: str, message: str = "") -> None:
+    node[WORDED_RULES] = [*node.get(WORDED_RULES, ()), rule]
+    add_sentence(node, message or rule)
 
 
 def forbid_zero(node: Schema, zero: Any) -> None:
@@ -75,7 +80,7 @@ def forbid_zero(node: Schema, zero: Any) -> None:
     elif node["type"] in keyword:
         node[keyword[node["type"]]] = max(1, node.get(keyword[node["type"]], 0))
     elif node["type"] == "boolean":
-        node["const"] = True
+        _constrain(node, "const", True)
     elif node.get("minimum", 0) <= 0 and node.get("exclusiveMinimum", -1) < 0:
         _constrain(node, "not", {"const": 0})
 
@@ -117,7 +122,7 @@ def _apply(node: Schema, rule: str, value: Any) -> bool:
         wanted, numbers = rule != "not_in", node[ENUM_NUMBERS]
         node["enum"] = [name for name in node["enum"] if (numbers[name] in listed) == wanted]
     elif rule in _COUNTS:
-        node |= dict.fromkeys(_COUNTS[rule], int(value))
+        node[_COUNTS[rule]] = int(value)
     elif rule == "unique":
         node["uniqueItems"] = True
     else:
@@ -129,7 +134,8 @@ def _apply(node: Schema, rule: str, value: Any) -> bool:
 
 def _apply_string(node: Schema, rule: str, value: Any) -> bool:
     if rule in _LENGTHS:
-        node |= dict.fromkeys(_LENGTHS[rule], int(value))
+        for keyword in _LENGTHS[rule]:
+            _constrain(node, keyword, int(value))
     elif rule in _FORMATS:
         node["format"] = _FORMATS[rule]
     elif rule in _PATTERNS:

@@ -90,7 +90,9 @@ class Rules:
         text: str = violation.message
         if standard and violation.rule_id in _LENGTHS:
             return wording.rule(_LENGTHS[violation.rule_id], setting)
-        if standard or violation.rule_id == "message.oneof" or self._descriptors.spell_out(text):
+        if standard:
+            return text.replace(" 1 characters", " 1 character")
+        if violation.rule_id == "message.oneof" or self._descriptors.spell_out(text):
             return text
         return f"breaks the rule `{violation.rule_id}`"
 

@@ -23,7 +23,7 @@ _KEY_FORMS: dict[str, Schema] = {
 class View(Enum):
     # The arguments as the model is shown them, with their rules and comments.
     INPUT = auto()
-    # The arguments' types alone. protovalidate, not this schema, is the judge of the rules.
+    # The arguments' types alone. The rules are checked after them.
     STRUCTURE = auto()
     OUTPUT = auto()
 

@@ -43,8 +43,7 @@ def build_shortcut(descriptors: Descriptors, root: DescMessage) -> Callable[[Any
     """The test takes arguments in JSON whose structure is known to be valid."""
     messages = filter(json_forms.is_ordinary_message, reachable(root))
     definitions = {message.type_name: _message(descriptors, message) for message in messages}
-    schema = as_enforced({**_element(root, {}), "$defs": definitions})
-    return _validator(schema)
+    return _validator(as_enforced({**_element(root, {}), "$defs": definitions}))
 
 
 def _validator(schema: Schema | bool) -> Callable[[Any], bool]:
@@ -61,7 +60,7 @@ def _message(descriptors: Descriptors, message: DescMessage) -> Schema:
         own, contents = _field(field, rules)
         zero = json_forms.unset_value(field) if json_forms.is_implicit(field) else None
         if zero is not None and rules.get("required"):
-            own = _all_of([own, {"not": {"const": zero}}])
+            own = _all_of([own, {"not": {"enum": _spellings(field, zero)}}])
         if own or contents:
             properties[field.name] = _all_of([own, contents])
         # Without presence, a field that is left out is held to its rules as a zero.
@@ -73,6 +72,12 @@ def _message(descriptors: Descriptors, message: DescMessage) -> Schema:
         if descriptors.options(oneof, "buf.validate.oneof")
     ]
     return _all_of([{"properties": properties, "required": required}, *choices])
+
+
+def _spellings(field: DescField, zero: Any) -> list[Any]:
+    enum = element_of(field)
+    aliases = [v.name for v in enum.values if not v.number] if isinstance(enum, DescEnum) else []
+    return [zero, *aliases]
 
 
 def _field(field: DescField, rules: Rules) -> tuple[Schema, Schema]:

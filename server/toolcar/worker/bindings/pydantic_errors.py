@@ -11,6 +11,7 @@ from toolcar.core import redaction
 from toolcar.core.codes import NOT_STARTED, ErrorCode
 from toolcar.core.failure import MAX_VIOLATIONS, Failure, Violation, field_path
 from toolcar.core.schema import ERROR_CODE, FROM_CONTEXT, Schema
+from toolcar.reading import wording
 from toolcar.shaping import BadResult
 from toolcar.shaping.allowlist import Allowlist
 
@@ -18,11 +19,19 @@ _KNOWN = frozenset(get_args(ErrorType))
 # The parts of a built-in message that come from the contract. Any other may quote the input.
 _FROM_CONTRACT = frozenset(
     {
-        *("gt", "ge", "lt", "le", "multiple_of", "min_length", "max_length", "pattern"),
+        *("gt", "ge", "lt", "le", "multiple_of", "min_length", "max_length"),
         *("expected", "expected_tags", "expected_schemes", "expected_version", "discriminator"),
         *("max_digits", "decimal_places", "whole_digits", "class_name", "class", "field_type"),
     }
 )
+# These are worded as in any other kind of contract: the keyword, and where its setting is.
+_KEYWORDS = {
+    "string_too_short": ("minLength", "min_length"),
+    "string_too_long": ("maxLength", "max_length"),
+    "too_short": ("minItems", "min_length"),
+    "too_long": ("maxItems", "max_length"),
+    "string_pattern_mismatch": ("pattern", "pattern"),
+}
 
 
 def validating(validate: Callable[[Any], Any], schema: Schema) -> Callable[[Any], Any]:
@@ -36,9 +45,8 @@ def validating(validate: Callable[[Any], Any], schema: Schema) -> Callable[[Any]
             details = error.errors(include_url=False, include_input=False)
             log = redaction.describe(error) if redaction.show_values else {}
         # The contract has checked the types, so such an error is from another branch of a union.
-        details = ([d for d in details if not d["type"].endswith("_type")] or details)[
-            :MAX_VIOLATIONS
-        ]
+        meant = [detail for detail in details if not detail["type"].endswith("_type")]
+        details = (meant or details)[:MAX_VIOLATIONS]
         at_fault = [fields.get(detail["loc"][0], {}) for detail in details if detail["loc"]]
         if source := next((f[FROM_CONTEXT] for f in at_fault if FROM_CONTEXT in f), None):
             raise Failure(ErrorCode.MISSING_CONTEXT, f"The application's {source} is not valid.")
@@ -71,6 +79,9 @@ def _expectation(detail: ErrorDetails) -> str:
         return "was refused by the tool's own check; see the field's description"
     if kind == "bytes_invalid_encoding":
         return "must be base64"
+    if kind in _KEYWORDS:
+        keyword, setting = _KEYWORDS[kind]
+        return wording.rule(keyword, detail["ctx"][setting])
     context = {
         key: value if key in _FROM_CONTRACT or isinstance(value, int) else "…"
         for key, value in detail.get("ctx", {}).items()

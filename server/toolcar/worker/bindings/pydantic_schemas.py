@@ -1,5 +1,7 @@
 """The JSON Schemas of Pydantic's types, as contracts."""
 
+import math
+import re
 from typing import Any
 
 import jiter
@@ -10,20 +12,50 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from toolcar.api import FromContext
 from toolcar.core.failure import SetupError
 from toolcar.core.references import subschemas
-from toolcar.core.schema import ALSO_NAMED, CALENDAR, EXACT, FLOAT, Schema
+from toolcar.core.schema import ALSO_NAMED, CALENDAR, EXACT, FLOAT, FOREIGN_PATTERN, Schema
 
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
+# Or "1" and "01" would become one key.
+_KEY_FORMS: dict[str, Schema] = {
+    "int": {"pattern": "^(0|-?[1-9][0-9]*)$"},
+    "bool": {"enum": ["true", "false"]},
+}
+# To Pydantic é is a word character. To JSON Schema only ASCII has any.
+_WORD_CLASS = re.compile(r"\\[wWbB]")
 
 
-class _Untitled(GenerateJsonSchema):
+class _Faithful(GenerateJsonSchema):
+    """Admits all that Pydantic does, and leaves out the titles."""
+
     # A sentinel is a fine default, though the model cannot be shown it.
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def bytes_schema(self, schema: Any) -> JsonSchemaValue:
+        node = super().bytes_schema(schema)
+        # Pydantic counts the bytes, and JSON Schema the characters that they are written in.
+        if "maxLength" in node and node.get("format") == "base64url":
+            node["maxLength"] = 4 * math.ceil(node["maxLength"] / 3)
+        return node
 
-class _Closed(_Untitled):
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        node = super().str_schema(schema)
+        has_flags = getattr(schema.get("pattern"), "flags", 0) & ~re.UNICODE
+        if has_flags or _WORD_CLASS.search(node.get("pattern", "")):
+            node[FOREIGN_PATTERN] = True
+        return node
+
+    def dict_schema(self, schema: Any) -> JsonSchemaValue:
+        node = super().dict_schema(schema)
+        options = self.resolve_ref_schema(node.get("propertyNames", {})).get("enum", ())
+        if any(type(option) is int for option in options):  # A key is text in JSON.
+            node["propertyNames"] = {"enum": list(map(str, options))}
+        return node
+
+
+class _Closed(_Faithful):
     """Refuses what Pydantic would silently drop or change, such as an unknown key."""
 
     def date_schema(self, schema: Any) -> JsonSchemaValue:
@@ -45,9 +77,8 @@ class _Closed(_Untitled):
 
     def dict_schema(self, schema: Any) -> JsonSchemaValue:
         node = super().dict_schema(schema)
-        if schema.get("keys_schema", {}).get("type") == "int":
-            # Or "1" and "01" would become one key.
-            node.setdefault("propertyNames", {"pattern": "^(0|-?[1-9][0-9]*)$"})
+        if form := _KEY_FORMS.get(schema.get("keys_schema", {}).get("type")):
+            node.setdefault("propertyNames", form)
         return node
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
@@ -81,6 +112,23 @@ def input_schema_of(model: type[BaseModel]) -> Schema:
     return schema
 
 
+def may_drop_keys(schema: Schema) -> bool:
+    """Whether Pydantic must be told to forbid extra keys, and can be, as no model allows them.
+
+    Of `Point | dict[str, int]` it would take `Point` for any object, and ignore the other keys.
+    """
+    nodes = [node for _, node in subschemas(schema)]
+    if any(
+        "properties" in node and node.get("additionalProperties") is not False for node in nodes
+    ):
+        return False
+    return any(sum(map(_may_hold_keys, node.get("anyOf", ()))) > 1 for node in nodes)
+
+
+def _may_hold_keys(branch: Schema) -> bool:
+    return branch.get("type", "object") in ("object", "array")
+
+
 def check_defaults(schema: Schema) -> None:
     """Pydantic does not. Only plain scalars are checked: the schema shows others changed."""
     for pointer, node in subschemas(schema):
@@ -94,7 +142,11 @@ def check_defaults(schema: Schema) -> None:
 
 
 def output_schema_of(adapter: TypeAdapter[Any]) -> Schema:
-    return _rooted(adapter.json_schema(mode="serialization", schema_generator=_Untitled))
+    schema = _rooted(adapter.json_schema(mode="serialization", schema_generator=_Faithful))
+    for _, node in subschemas(schema):
+        if node.pop(FOREIGN_PATTERN, False):
+            node.pop("pattern", None)
+    return schema
 
 
 def _rooted(schema: Schema) -> Schema:
