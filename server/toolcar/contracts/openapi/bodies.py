@@ -5,11 +5,10 @@ from typing import get_args
 
 from toolcar.contracts.openapi.operations import Operation
 from toolcar.contracts.openapi.plans import Body, Encoding, Style, bare_type, is_json
-from toolcar.contracts.openapi.schemas import RequestRewriter, types_of
+from toolcar.contracts.openapi.schemas import BRANCHES, RequestRewriter, types_of
 from toolcar.contracts.openapi.spec import Node, Unsupported
 from toolcar.core.schema import Schema
 
-_BRANCHES = ("allOf", "anyOf", "oneOf")
 # A body with none of these is no more than its fields.
 _RULES_OVER_FIELDS = {
     *("anyOf", "oneOf", "not", "if", "enum", "const", "patternProperties", "propertyNames"),
@@ -27,7 +26,7 @@ def read_body(
     node = media.get("schema") or {}
     every_field = {
         name: field
-        for part in rewriter.parts(node, _BRANCHES)
+        for part in rewriter.parts(node, BRANCHES)
         for name, field in (part.get("properties") or {}).items()
     }
     styles = _styles(media, every_field, rewriter) if encoding in ("form", "multipart") else {}
@@ -70,7 +69,7 @@ def _choose(content: Node, rewriter: RequestRewriter) -> tuple[str, Node, Encodi
 
 
 def _encoding(media_type: str, schema: Node | None, rewriter: RequestRewriter) -> Encoding | None:
-    bare, parts = bare_type(media_type), rewriter.parts(schema, _BRANCHES)
+    bare, parts = bare_type(media_type), rewriter.parts(schema, BRANCHES)
     if bare == "application/x-www-form-urlencoded":
         return "form"
     if bare.startswith("multipart/"):
@@ -92,13 +91,11 @@ def _styles(media: Node, fields: Node, rewriter: RequestRewriter) -> dict[str, S
     styles = {}
     for name, rules in (media.get("encoding") or {}).items():
         if {"style", "explode", "allowReserved"} & rules.keys():
-            style = rules.get("style", "form")
-            explode = rules.get("explode", style == "form")
-            styles[name] = Style(style, explode, rules.get("allowReserved") is True)
+            styles[name] = Style.of(rules, "form")
         elif is_json(rules.get("contentType", "")):
             styles[name] = Style("json")
     for name, field in fields.items():
-        parts = rewriter.parts(field, _BRANCHES)
+        parts = rewriter.parts(field, BRANCHES)
         if _is_file(parts + [each for part in parts for each in rewriter.parts(part.get("items"))]):
             styles[name] = Style("file")
     return styles

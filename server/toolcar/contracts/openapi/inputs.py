@@ -125,9 +125,8 @@ def _declared(operation: Operation, spec: Spec, supplied: Supplied) -> dict[tupl
 
 def _parameter(node: Node, rewriter: RequestRewriter) -> tuple[Schema, Style]:
     styles = _STYLES[node["in"]]
-    if (name := node.get("style", styles[0])) not in styles:
-        raise Unsupported(f"a parameter in the {node['in']} cannot have the style {name}")
-    style = Style(name, node.get("explode", name == "form"), node.get("allowReserved") is True)
+    if (style := Style.of(node, styles[0])).name not in styles:
+        raise Unsupported(f"a parameter in the {node['in']} cannot have the style {style.name}")
     holder = node
     for media_type, media in (node.get("content") or {}).items():
         holder, style = media, Style("json") if is_json(media_type) else style

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from toolcar.contracts.openapi.operations import Operation
 from toolcar.contracts.openapi.plans import ReplyPlan, bare_type, is_json
-from toolcar.contracts.openapi.schemas import ResponseRewriter, types_of
+from toolcar.contracts.openapi.schemas import BRANCHES, ResponseRewriter, types_of
 from toolcar.contracts.openapi.spec import Node, Spec, Unsupported
 from toolcar.core.schema import Schema
 from toolcar.shaping.allowlist import fields_schema
@@ -14,7 +14,6 @@ from toolcar.shaping.allowlist import fields_schema
 Offer = tuple[str, Any]
 
 _ANYTHING = "*/*"
-_BRANCHES = ("allOf", "anyOf", "oneOf")
 # In some specs every response leads to most of the others. Such a schema is of no use to a
 # reader, and compiling it for each operation would take minutes.
 _MAX_EXPORTED_DEFINITIONS = 24
@@ -24,7 +23,7 @@ _STATUS = {"http_status": {"additionalProperties": False}}
 
 class UnknownField(Exception):
     def __init__(self, name: str, known: Sequence[str]) -> None:
-        self.name, self.known = name, known
+        self.name, self.known = name, list(map(str, known))
 
 
 class Outputs(NamedTuple):
@@ -59,7 +58,7 @@ def _read_offers(
         schema for media_type, schema in offers if is_json(media_type) and schema is not None
     ]
     declared = {"anyOf": schemas} if len(schemas) > 1 else schemas[0] if schemas else None
-    parts = rewriter.parts(declared, _BRANCHES)
+    parts = rewriter.parts(declared, BRANCHES)
     types = {name for part in parts for name in _types(part)}
     accept = ", ".join(dict.fromkeys(t for t in json_types if "*" not in t)) or "application/json"
 
@@ -125,7 +124,7 @@ def _is_text(media_type: str, schema: Any, rewriter: ResponseRewriter) -> bool:
 
 def _check_fields(wanted: Schema, nodes: list[Any], rewriter: ResponseRewriter) -> None:
     """Raise UnknownField for a step that the spec rules out. Where it is silent, any will do."""
-    parts = [part for node in nodes for part in rewriter.parts(node, _BRANCHES)]
+    parts = [part for node in nodes for part in rewriter.parts(node, BRANCHES)]
     types = {name for part in parts for name in _types(part)}
     items = [part.get("items", {}) for part in parts if "array" in _types(part)]
     if "items" in wanted:
@@ -133,7 +132,7 @@ def _check_fields(wanted: Schema, nodes: list[Any], rewriter: ResponseRewriter) 
             raise UnknownField("[]", [name for p in parts for name in p.get("properties") or ()])
         _check_fields(wanted["items"], items, rewriter)
     # A field of a list is that field of each of its items.
-    parts += [part for node in items for part in rewriter.parts(node, _BRANCHES)]
+    parts += [part for node in items for part in rewriter.parts(node, BRANCHES)]
     known = [name for part in parts for name in part.get("properties") or ()]
     others = [part["additionalProperties"] for part in parts if part.get("additionalProperties")]
     silent = others or (not known and (not types or types & {"object", "array"}))

@@ -15,6 +15,12 @@ class Style(NamedTuple):
     explode: bool = True
     allow_reserved: bool = False
 
+    @classmethod
+    def of(cls, node: Mapping[str, Any], default: str) -> "Style":
+        """As a parameter, or the `encoding` of a form's field, gives it."""
+        name = node.get("style", default)
+        return cls(name, node.get("explode", name == "form"), node.get("allowReserved") is True)
+
 
 class Parameter(NamedTuple):
     argument: str

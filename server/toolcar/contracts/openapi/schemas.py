@@ -8,9 +8,10 @@ from toolcar.contracts.openapi.spec import Node, Spec
 from toolcar.core.references import subschemas
 from toolcar.core.schema import Schema
 
+BRANCHES = ("allOf", "anyOf", "oneOf")
 _DEFS = "#/$defs/"
 _BY_NAME = ("properties", "patternProperties", "dependentSchemas")
-_LISTED = ("allOf", "anyOf", "oneOf", "prefixItems")
+_LISTED = (*BRANCHES, "prefixItems")
 _SINGLE = ("items", "additionalProperties", "not", "if", "then", "else", "contains")
 _SINGLE_ON_INPUT = ("propertyNames", "unevaluatedProperties", "unevaluatedItems")
 _COPIED = {

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import jiter
 
@@ -36,7 +36,7 @@ class Spec:
         """An object of the spec, with its chain of references followed."""
         seen = set()
         while isinstance(node, dict) and "$ref" in node:
-            if (reference := node["$ref"]) in seen:
+            if (reference := str(node["$ref"])) in seen:
                 raise Unsupported(f"the reference {reference} leads to itself")
             seen.add(reference)
             node = self.target(reference)
@@ -82,7 +82,7 @@ def _rebase(document: Any, name: str) -> None:
 
 
 def _is_url(file: str) -> bool:
-    return bool(urlsplit(file).scheme) or file.startswith("//")
+    return re.match(r"[A-Za-z][A-Za-z0-9+.-]*:|//", file) is not None
 
 
 def _parse(path: str, content: bytes) -> Any:

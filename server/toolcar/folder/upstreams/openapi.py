@@ -1,19 +1,13 @@
 """`kind = "openapi"`: the selected operations of a spec, sent to `base_url`."""
 
 import asyncio
-import base64
 import re
-import ssl
-from typing import Any
-
-from msgspec import Struct
-from yarl import URL
 
 from toolcar.contracts.json_schema import JsonSchemaContract
-from toolcar.contracts.openapi.inputs import HEADER_NAME, Supplied, api_keys, read_inputs
+from toolcar.contracts.openapi.inputs import Supplied, api_keys, read_inputs
 from toolcar.contracts.openapi.operations import Operation, list_operations
 from toolcar.contracts.openapi.outputs import UnknownField, read_outputs
-from toolcar.contracts.openapi.plans import PLACEHOLDER, ReplyPlan
+from toolcar.contracts.openapi.plans import ReplyPlan
 from toolcar.contracts.openapi.schemas import RequestRewriter, ResponseRewriter
 from toolcar.contracts.openapi.spec import MALFORMED, Spec, Unsupported
 from toolcar.contracts.openapi.subtypes import spell_out_subtypes
@@ -21,52 +15,25 @@ from toolcar.core import log
 from toolcar.core.failure import SetupError
 from toolcar.core.tool import Tool
 from toolcar.executors.openapi.api import Api
-from toolcar.executors.openapi.credentials import credentials_in, written_forms
 from toolcar.executors.openapi.executor import OpenApiExecutor
 from toolcar.executors.openapi.replies import ReplyReader
-from toolcar.executors.openapi.styles import escape
 from toolcar.folder.config import did_you_mean
+from toolcar.folder.upstreams.openapi_settings import Settings, open_api, secrets_in
 from toolcar.folder.upstreams.upstream import Upstream
 from toolcar.shaping.allowlist import fields_schema
 
 _MAX_CONCURRENCY = 128
 
 
-class BasicAuth(Struct, forbid_unknown_fields=True):
-    username: str
-    password: str = ""
-
-
-class Settings(Struct, forbid_unknown_fields=True):
-    spec: str
-    base_url: str
-    operations: list[str] | None = None
-    prefix: str = ""
-    headers: dict[str, str] = {}
-    query: dict[str, str | int | bool] = {}
-    basic_auth: BasicAuth | None = None
-    ca_file: str = ""
-    arguments: dict[str, Any] = {}
-    from_context: dict[str, str] = {}
-
-
 async def load(upstream: Upstream) -> list[Tool]:
     settings = upstream.settings(Settings)
     if not re.fullmatch(r"[\w.-]*", settings.prefix):
         raise SetupError(f'{upstream.place("prefix")}: write a plain word, such as "shop_".')
-    query = [f"{escape(key)}={escape(value)}" for key, value in settings.query.items()]
-    api = Api(
-        _base_url(upstream, settings),
-        _headers(upstream, settings),
-        query,
-        _tls(upstream, settings),
-        upstream.limits.max_result_bytes,
-    )
-    upstream.resources.push_async_callback(api.close)
-    return await asyncio.to_thread(lambda: _Maker(upstream, settings, api).tools())
+    api = open_api(upstream, settings)
+    return await asyncio.to_thread(lambda: _ToolMaker(upstream, settings, api).tools())
 
 
-class _Maker:
+class _ToolMaker:
     def __init__(self, upstream: Upstream, settings: Settings, api: Api) -> None:
         if "://" in settings.spec:
             raise SetupError(f"{upstream.place('spec')}: `spec` is a file. Download it first.")
@@ -75,7 +42,7 @@ class _Maker:
         spell_out_subtypes(self._spec)
         self._requests, self._responses = RequestRewriter(self._spec), ResponseRewriter(self._spec)
         keys = api_keys(self._spec)
-        self._secrets = _secrets(settings, {name for _, name in keys})
+        self._secrets = secrets_in(settings, {name for _, name in keys})
         keys |= {("header", name.lower()) for name in settings.headers}
         keys |= {("query", name.lower()) for name in settings.query}
         self._supplied = Supplied(keys, settings.arguments, settings.from_context)
@@ -155,51 +122,3 @@ class _Maker:
 
     def _reader(self, plan: ReplyPlan) -> ReplyReader:
         return ReplyReader(plan, self._secrets, self._upstream.limits.max_result_bytes)
-
-
-def _base_url(upstream: Upstream, settings: Settings) -> URL:
-    try:
-        url = URL(settings.base_url.strip())
-    except ValueError:
-        url = URL()
-    if url.scheme not in ("http", "https") or not url.host or url.query_string or url.fragment:
-        problem = "write a URL such as https://api.example.com/v1, without a query"
-    elif url.user or url.password:
-        problem = "move the user and password to `basic_auth`"
-    elif PLACEHOLDER.search(settings.base_url):
-        problem = "put a value in the place of each {variable} of the spec's server"
-    else:
-        return url
-    raise SetupError(f"{upstream.place('base_url')}: {problem}.")
-
-
-def _headers(upstream: Upstream, settings: Settings) -> dict[str, str]:
-    for name, value in settings.headers.items():
-        if not HEADER_NAME.fullmatch(name) or not value.isprintable():
-            place = upstream.place("headers")
-            raise SetupError(f"{place}: `{name}` needs a plain name and one line of text.")
-    if auth := settings.basic_auth:
-        return {**settings.headers, "Authorization": f"Basic {_basic_token(auth)}"}
-    return settings.headers
-
-
-def _tls(upstream: Upstream, settings: Settings) -> ssl.SSLContext | None:
-    if not settings.ca_file:
-        return None
-    content = upstream.read_file(settings.ca_file, "ca_file")
-    try:
-        return ssl.create_default_context(cadata=content.decode("ascii", "ignore") or "empty")
-    except (ssl.SSLError, ValueError):
-        raise SetupError(f"{upstream.place('ca_file')}: it holds no PEM certificate.") from None
-
-
-def _basic_token(auth: BasicAuth) -> str:
-    return base64.b64encode(f"{auth.username}:{auth.password}".encode()).decode()
-
-
-def _secrets(settings: Settings, key_names: set[str]) -> list[str]:
-    parameters = [*settings.headers.items(), *((k, str(v)) for k, v in settings.query.items())]
-    found = list(credentials_in(parameters, settings.arguments, key_names))
-    if auth := settings.basic_auth:
-        found += [_basic_token(auth), auth.password or auth.username]
-    return written_forms(found)
