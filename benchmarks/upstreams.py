@@ -1,4 +1,4 @@
-"""What each kind of upstream adds to a direct call: `python -m benchmarks.upstreams`.
+"""What each kind of upstream adds to a direct call, and how many calls it carries.
 
 The hop is all that toolcar adds. The executor's part is what is left of that without the cost of a
 trivial Python tool through the same sidecar.
@@ -23,6 +23,7 @@ from benchmarks import rig
 from toolcar_client import Client
 
 TWILIO = rig.HERE.parent.parent / "shared/data/openapi/twilio/twilio_api_v2010.json"
+CALLERS = 32, 1000
 CONTRACT = """
 syntax = "proto3";
 package bench;
@@ -82,7 +83,7 @@ async def serve_upstreams(socket: str, port: int) -> None:
 def medians_ms(*calls: Callable[[], object]) -> list[float]:
     """They take turns, so that a change in the machine's speed meets them all."""
     latencies: list[list[float]] = [[] for _ in calls]
-    end = time.perf_counter() + rig.SECONDS * len(calls)
+    end = time.perf_counter() + rig.SECONDS
     while time.perf_counter() < end:
         for call, own in zip(calls, latencies, strict=True):
             for _ in range(50):
@@ -127,6 +128,18 @@ def compare(stack: contextlib.ExitStack, folder: Path) -> None:
     header = ["Direct", "A Python tool", "Through toolcar", "The executor adds", "The hop adds"]
     rig.print_table(["Upstream, median ms", *header], rows)
 
+    rows = [throughput(sidecar, *upstream, callers) for upstream in direct for callers in CALLERS]
+    print()
+    rig.print_table(["Upstream", "Callers", "Calls/s", "p99 ms", "Sidecar's CPU µs/call"], rows)
+
+
+def throughput(sidecar: rig.Server, kind: str, tool: str, callers: int) -> list[str]:
+    before = sidecar.cpu_seconds()
+    load = rig.client_load("async", sidecar.address, tool, callers, '{"id": 1}')
+    share = (sidecar.cpu_seconds() - before) / (rig.SECONDS + rig.WARM_UP_SECONDS)
+    figures = callers, load.rate, load.percentile_ms(99), share / load.rate * 1e6
+    return [kind, *(f"{figure:,.0f}" for figure in figures)]
+
 
 def time_start_up(folder: Path) -> None:
     if not TWILIO.exists():
@@ -147,7 +160,7 @@ def time_start_up(folder: Path) -> None:
 
 
 def main() -> None:
-    """Set BENCH_DATABASE_URL to measure PostgreSQL in place of SQLite."""
+    """The upstreams share the sidecar's core. BENCH_DATABASE_URL names a PostgreSQL to use."""
     os.sched_setaffinity(0, {rig.LOAD_CORE})
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         compare(stack, Path(folder))

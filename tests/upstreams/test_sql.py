@@ -22,6 +22,7 @@ FILTERS = {
     "postgres": "id = ANY(:ids) AND (:q::text IS NULL OR body = :q)"
     " AND timestamptz '2024-01-02T03:00:00Z' > :since",
 }
+LONG = {"sqlite": "printf('%.*c', 99999, 'x')", "postgres": "repeat('x', 99999)"}
 OBJECT = {"sqlite": "json_object", "postgres": "json_build_object"}
 MESSAGES = """
 import "google/protobuf/timestamp.proto";
@@ -107,6 +108,7 @@ def db(request, tmp_path_factory):
         ("Sneak", "Id", "None", 1, f"{add} (:id, '')"),
         ("Broken", "Id", "Note", 0, f"{add} (:id, '') RETURNING body"),
         ("Endless", "None", "Notes", 1, f"{COUNT} SELECT id FROM n"),
+        ("Long", "Id", "Notes", 1, f"{COUNT} SELECT id, {LONG[kind]} AS body FROM n LIMIT :id"),
         ("First", "Id", "Page", 1, f"{COUNT} SELECT id FROM n LIMIT :id"),
         ("Slow", "Id", "None", 0, f"{add} (:id, CAST({SLOW[kind]} AS text))"),
     )
@@ -162,6 +164,11 @@ def test_a_capped_answer_says_so(db):
     assert db.call("endless").value == {"notes": [{"id": n} for n in (1, 2, 3)], "truncated": True}
     with pytest.raises(grpc.RpcError, match="INVALID_OUTPUT"):
         typed_rpc(db, "test.v1.Db/Endless", {})
+
+
+def test_long_rows_come_out_the_same_from_the_side_process(db):
+    notes = [{"id": n, "body": "x" * 99999} for n in (1, 2, 3)]
+    assert db.call("long", {"id": 9}).value == {"notes": notes, "truncated": True}
 
 
 def test_a_write_whose_capped_answer_cannot_say_so_is_rolled_back(db):

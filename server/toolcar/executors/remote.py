@@ -11,6 +11,8 @@ from toolcar.core.failure import Failure
 
 T = TypeVar("T")
 
+# The seconds to wait after a refusal for rate that names no pause.
+DEFAULT_PAUSE = 1.0
 # Converting this much takes about two milliseconds at worst.
 _INLINE_BYTES = 32 * 1024
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")

@@ -9,6 +9,7 @@ from google.rpc import error_details_pb2, status_pb2
 from toolcar.contracts.proto.rpcs import Rpc
 from toolcar.core.codes import FINISHED, UNKNOWN, ErrorCode
 from toolcar.core.failure import MAX_VIOLATIONS, Failure, Violation
+from toolcar.executors.remote import DEFAULT_PAUSE
 from toolcar.shaping import BadResult
 
 # gRPC itself, or a proxy, may give any status that is not FINISHED here, in mid-call.
@@ -25,7 +26,6 @@ _MEANINGS = {
     "DEADLINE_EXCEEDED": (ErrorCode.DEADLINE_EXCEEDED, UNKNOWN),
     "UNAVAILABLE": (ErrorCode.UPSTREAM_UNAVAILABLE, UNKNOWN),
 }
-_DEFAULT_PAUSE = 1.0
 
 
 def failure_of(error: grpc.aio.AioRpcError, rpc: Rpc) -> Failure:
@@ -39,7 +39,7 @@ def failure_of(error: grpc.aio.AioRpcError, rpc: Rpc) -> Failure:
     code, execution = _MEANINGS.get(status, (ErrorCode.EXECUTION_FAILED, UNKNOWN))
     failure = Failure(code, execution=execution, log={"upstream_status": status})
     if code is ErrorCode.RATE_LIMITED:
-        failure.retry_after = _DEFAULT_PAUSE
+        failure.retry_after = DEFAULT_PAUSE
     _add_reason(failure, text, rpc)
     try:
         for key, value in error.trailing_metadata() or ():

@@ -18,6 +18,7 @@ from yarl import URL
 from toolcar.core.call import Call
 from toolcar.core.codes import UNKNOWN, ErrorCode
 from toolcar.core.failure import Failure
+from toolcar.core.settings import MIB
 from toolcar.executors.openapi.replies import Reply
 from toolcar.executors.openapi.requests import Request
 from toolcar.executors.openapi.statuses import failure_of
@@ -114,11 +115,16 @@ class Api:
                 if len(chunks) > 1:
                     await asyncio.sleep(0)  # Unpacking what has arrived would never yield.
             if size <= limit:
-                return b"".join(chunks)
+                return await _join(chunks, size)
         response.close()
         raise BadResult(
             f"is over {limit} bytes; ask for less, or raise --max-result-bytes"
         ).failure()
+
+
+async def _join(chunks: list[bytes], size: int) -> bytes:
+    """`join` lets other threads run while it copies a mebibyte or more."""
+    return b"".join(chunks) if size < MIB else await asyncio.to_thread(b"".join, chunks)
 
 
 def _lost(error: Exception) -> Failure:

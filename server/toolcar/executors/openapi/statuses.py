@@ -6,6 +6,7 @@ from email.utils import mktime_tz, parsedate_tz
 
 from toolcar.core.codes import FINISHED, UNKNOWN, ErrorCode
 from toolcar.core.failure import Failure
+from toolcar.executors.remote import DEFAULT_PAUSE
 
 _CODES = {
     **dict.fromkeys([400, 422], ErrorCode.INVALID_ARGUMENTS),
@@ -17,7 +18,6 @@ _CODES = {
     **dict.fromkeys([408, 504], ErrorCode.DEADLINE_EXCEEDED),
     **dict.fromkeys([502, 503], ErrorCode.UPSTREAM_UNAVAILABLE),
 }
-_DEFAULT_PAUSE = 1.0
 _LONGEST_PAUSE = 86_400.0
 
 
@@ -27,7 +27,7 @@ def failure_of(status: int, retry_after: str) -> Failure:
     execution = UNKNOWN if status >= 500 else FINISHED
     failure = Failure(code, execution=execution, log={"upstream_status": status})
     if status in (429, 503):
-        failure.retry_after = _pause(retry_after, _DEFAULT_PAUSE if status == 429 else None)
+        failure.retry_after = _pause(retry_after, DEFAULT_PAUSE if status == 429 else None)
     elif code is ErrorCode.INVALID_ARGUMENTS:
         failure.message = "The service refused these arguments."
     elif 300 <= status < 400:

@@ -6,13 +6,15 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, exc
 
 from toolcar.core.call import Call
 from toolcar.executors.remote import unreachable
 from toolcar.executors.sql.dialects import Dialect
+
+T = TypeVar("T")
 
 # An interrupt that arrives just before its statement does nothing, so it is repeated.
 _INTERRUPT_EVERY = 0.05
@@ -49,8 +51,8 @@ class Database:
         self._threads = ThreadPoolExecutor(max_connections, "toolcar-sql")
 
     def start(
-        self, transaction: Transaction, work: Callable[[Connection], bytes], *, read_only: bool
-    ) -> asyncio.Future[bytes]:
+        self, transaction: Transaction, work: Callable[[Connection], T], *, read_only: bool
+    ) -> asyncio.Future[T]:
         """Run `work` in a transaction, which commits only if it returns and is still wanted."""
         loop = asyncio.get_running_loop()
         return loop.run_in_executor(self._threads, self._run, transaction, work, read_only)
@@ -66,9 +68,7 @@ class Database:
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
         await asyncio.to_thread(self._engine.dispose)
 
-    def _run(
-        self, transaction: Transaction, work: Callable[[Connection], bytes], read_only: bool
-    ) -> bytes:
+    def _run(self, transaction: Transaction, work: Callable[[Connection], T], read_only: bool) -> T:
         transaction.connecting = True
         try:
             connection = self._engine.connect()

@@ -1,23 +1,29 @@
 """Runs one call's statement."""
 
 import contextlib
+import pickle
 from functools import partial
+from typing import Any
 
 import jiter
-from sqlalchemy import Connection, exc
+from sqlalchemy import Connection, CursorResult, exc
 
 from toolcar.contracts.proto.rpcs import Rpc
 from toolcar.core import redaction
-from toolcar.core.call import Call
+from toolcar.core.call import Call, Offload
 from toolcar.core.codes import FINISHED, UNKNOWN, ErrorCode
 from toolcar.core.failure import Failure
 from toolcar.executors.remote import unreachable
 from toolcar.executors.sql.database import Database, Transaction
-from toolcar.executors.sql.rows import RowShaper
+from toolcar.executors.sql.rows import Fetched, RowShaper
 from toolcar.executors.sql.statements import Statement
-from toolcar.shaping import BadResult, dump
+from toolcar.shaping import BadResult
 from toolcar.shaping.natives import native_converter
 
+# A thread shares the interpreter with the event loop, so it takes rows a page at a time, and
+# leaves more bytes of them than this to another process.
+_PAGE_ROWS = 250
+_THREAD_BYTES = 128 * 1024
 _HOW_TO_SEE_MORE = "`toolcar call --dir` shows the database's own message"
 _HINTS = {
     "IndeterminateDatatype": "give the parameter a type, as in CAST(:name AS text)",
@@ -30,16 +36,22 @@ _HINTS = {
 
 class SqlExecutor:
     def __init__(
-        self, database: Database, rpc: Rpc, statement: Statement, rows: RowShaper, max_bytes: int
+        self, database: Database, rpc: Rpc, statement: Statement, rows: RowShaper, offload: Offload
     ) -> None:
         self._database = database
         self._reasons = rpc.reasons
         self._natives = native_converter(rpc.contract.structure)
         self._statement = statement
         self._rows = rows
-        self._max_bytes = max_bytes
+        self._offload = offload
 
     async def __call__(self, call: Call) -> bytes:
+        result = await self._transact(call)
+        if isinstance(result, Fetched):
+            return await self._offload(call, self._rows.of_rows, result)
+        return result
+
+    async def _transact(self, call: Call) -> bytes | Fetched:
         transaction = Transaction(call)
         work = partial(self._execute, call)
         running = self._database.start(transaction, work, read_only=call.tool.side_effect_free)
@@ -56,23 +68,20 @@ class SqlExecutor:
             raise unreachable(hint="no connection to the upstream within the deadline")
         raise call.interruption()
 
-    def _execute(self, call: Call, connection: Connection) -> bytes:
+    def _execute(self, call: Call, connection: Connection) -> bytes | Fetched:
         """In the transaction's thread. A result that breaks its contract is rolled back."""
         statement, dialect, contract = self._statement, self._database.dialect, self._rows.contract
         values = self._natives(jiter.from_json(call.valid_arguments or b"{}"))
         bound = {name: dialect.bind(values[name]) for name in statement.parameters}
         with contextlib.closing(connection.exec_driver_sql(statement.text, bound)) as result:
             if result.returns_rows:
-                columns = [column[0] for column in result.cursor.description]
-                rows = result.fetchmany(self._rows.max_rows + 1)
-                affected = len(rows)
-                if self._rows.counts_rows:
-                    affected += sum(1 for _ in result)
-                value = self._rows.of_rows(columns, rows, affected)
+                fetched = self._fetch(result)
+                if call.tool.side_effect_free and sum(map(len, fetched.pages)) > _THREAD_BYTES:
+                    return fetched
+                text = self._rows.of_rows(fetched)
             else:
                 affected = dialect.rows_changed(result) if statement.changes_rows else 0
-                value = self._rows.of_count(affected, seeks_rows=statement.seeks_rows)
-        text = dump(value, self._max_bytes)
+                text = self._rows.of_count(affected, seeks_rows=statement.seeks_rows)
         if not call.tool.side_effect_free:
             # The pipeline does both as well, but only after the commit.
             if contract.checks_results and not contract.costly:
@@ -80,6 +89,16 @@ class SqlExecutor:
             if call.typed:
                 contract.encode_result(text)
         return text
+
+    def _fetch(self, result: CursorResult[Any]) -> Fetched:
+        columns = [column[0] for column in result.cursor.description]
+        pages, count, wanted = [], 0, self._rows.max_rows + 1
+        while count < wanted and (rows := result.fetchmany(min(wanted - count, _PAGE_ROWS))):
+            pages.append(pickle.dumps(list(map(tuple, rows))))
+            count += len(rows)
+        if self._rows.counts_rows:
+            count += sum(1 for _ in result)
+        return Fetched(columns, pages, count)
 
     def _failure(self, error: BaseException, transaction: Transaction) -> BaseException:
         if isinstance(error, BadResult):

@@ -1,22 +1,33 @@
 """Fills a tool's output message from the rows of its query."""
 
-import contextlib
+import pickle
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import jiter
 
 from toolcar.contracts.proto.contract import ProtoContract
 from toolcar.core.codes import FINISHED, ErrorCode
 from toolcar.core.failure import Failure, SetupError
-from toolcar.core.schema import MAP_KEY, PROTO_NUMBER, PROTO_TYPE, Schema, resolve
+from toolcar.core.references import References
+from toolcar.core.schema import MAP_KEY, PROTO_NUMBER, PROTO_TYPE, Schema
 from toolcar.executors.sql.dialects import as_json
 from toolcar.executors.sql.statements import COUNT_COLUMN
-from toolcar.shaping import BadResult, message_shaper
+from toolcar.shaping import BadResult, dump, message_shaper
 
 TRUNCATED, ROWS_AFFECTED = "truncated", "rows_affected"
 
 Row = Sequence[Any]
+
+
+class Fetched(NamedTuple):
+    """What a query gave. It has one row more than the cap if there are more."""
+
+    columns: Sequence[str]
+    # Each is a pickled list of rows, so that handing them to another process only copies bytes.
+    pages: Sequence[bytes]
+    affected: int
 
 
 class RowsContract(ProtoContract):
@@ -45,13 +56,16 @@ class RowsContract(ProtoContract):
 
 
 class RowShaper:
-    def __init__(self, contract: ProtoContract, max_rows: int) -> None:
-        self._root = schema = contract.output_schema
+    def __init__(self, contract: ProtoContract, max_rows: int, max_bytes: int) -> None:
+        self._given = contract, max_rows, max_bytes
+        schema = contract.output_schema
+        self._resolve = References(schema).resolve
         if "properties" not in schema:
             raise SetupError("rows fill a message with named fields; declare one as the output")
         self._fields: dict[str, Schema] = schema["properties"]
         self._list = self._find_list()
         self.max_rows = max_rows
+        self._max_bytes = max_bytes
         self.counts_rows = ROWS_AFFECTED in self._fields
         self._says_truncated = TRUNCATED in self._fields
         if self._list and self._says_truncated and self._fields[TRUNCATED]["type"] != "boolean":
@@ -62,8 +76,24 @@ class RowShaper:
         self._needs_a_row = not supplied.issuperset(schema.get("required", ()))
         self._shape = message_shaper(self.contract.output_schema)
 
-    def of_rows(self, columns: Sequence[str], rows: Sequence[Row], affected: int) -> Any:
-        """`rows` has one more than the cap if there are more. Raises Failure or BadResult."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, self._given
+
+    def of_rows(self, fetched: Fetched) -> bytes:
+        """Raises Failure."""
+        rows = [row for page in fetched.pages for row in pickle.loads(page)]
+        try:
+            return dump(self._fill(fetched.columns, rows, fetched.affected), self._max_bytes)
+        except BadResult as error:
+            raise error.failure() from None
+
+    def of_count(self, affected: int, *, seeks_rows: bool) -> bytes:
+        """The result of a statement that gives no rows. Raises Failure or BadResult."""
+        if seeks_rows and not affected and not self.counts_rows:
+            raise _not_found()
+        return dump(self._shape({ROWS_AFFECTED: affected}), self._max_bytes)
+
+    def _fill(self, columns: Sequence[str], rows: Sequence[Row], affected: int) -> Any:
         counts = {ROWS_AFFECTED: affected}
         if self._list is None or self._is_one_row(self._list, columns, rows):
             if not rows:
@@ -74,7 +104,7 @@ class RowShaper:
 
         if self._needs_a_row and not rows:
             raise _not_found()  # A field beside the list has no value, and none is invented.
-        kept, item = rows[: self.max_rows], resolve(self._fields[self._list]["items"], self._root)
+        kept, item = rows[: self.max_rows], self._resolve(self._fields[self._list]["items"])
         items: list[Any]
         if "properties" in item:
             items = self._records(item["properties"], columns, kept)
@@ -92,16 +122,8 @@ class RowShaper:
         flag = {TRUNCATED: capped} if capped or self._says_truncated else {}
         return self._shape(counts | first | {self._list: items} | flag)
 
-    def of_count(self, affected: int, *, seeks_rows: bool) -> Any:
-        """The result of a statement that gives no rows."""
-        if seeks_rows and not affected and not self.counts_rows:
-            raise _not_found()
-        return self._shape({ROWS_AFFECTED: affected})
-
     def _find_list(self) -> str | None:
-        lists = {
-            n: resolve(f["items"], self._root) for n, f in self._fields.items() if "items" in f
-        }
+        lists = {n: self._resolve(f["items"]) for n, f in self._fields.items() if "items" in f}
         alone = len(self._fields.keys() - {TRUNCATED, ROWS_AFFECTED}) == 1
         found = [name for name, item in lists.items() if alone or item.get("type") == "object"]
         return found[0] if len(found) == 1 else None
@@ -110,7 +132,7 @@ class RowShaper:
         """Whether the list is the value of a column, as from `json_agg` or an array."""
         if field.lower() not in (names := [column.lower() for column in columns]):
             return False
-        if "properties" in resolve(self._fields[field]["items"], self._root):
+        if "properties" in self._resolve(self._fields[field]["items"]):
             return True
         return bool(rows) and isinstance(rows[0][names.index(field.lower())], list)
 
@@ -131,10 +153,15 @@ class RowShaper:
         return records
 
     def _conversion(self, field: Schema) -> Callable[[Any], Any] | None:
-        node = resolve(field, self._root)
+        node = self._resolve(field)
         if MAP_KEY in node or node.get("type") in ("object", "array"):
             return _parsed
         return _written if node.get(PROTO_TYPE) == "string" else None
+
+
+@lru_cache(maxsize=1024)
+def _restore(contract: ProtoContract, max_rows: int, max_bytes: int) -> RowShaper:
+    return RowShaper(contract, max_rows, max_bytes)
 
 
 def _not_found() -> Failure:
@@ -143,12 +170,12 @@ def _not_found() -> Failure:
 
 def _written(value: Any) -> Any:
     """SQLite keeps a decimal as a float, and PostgreSQL's driver parses a JSON column."""
-    return as_json(value) if isinstance(value, float | dict | list) else value
+    return as_json(value) if type(value) in (float, dict, list) else value
 
 
 def _parsed(value: Any) -> Any:
     """SQLite keeps JSON as text."""
-    if isinstance(value, str):
-        with contextlib.suppress(ValueError):
-            return jiter.from_json(value.encode())
-    return value
+    try:
+        return jiter.from_json(value.encode()) if isinstance(value, str) else value
+    except ValueError:
+        return value

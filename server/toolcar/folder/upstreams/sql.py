@@ -61,10 +61,10 @@ def _tool(
         read_only = settings.idempotency_level == "NO_SIDE_EFFECTS"
         statement = read_statement(settings.sql.query, dialect.name, max_rows, read_only=read_only)
         _check_parameters(statement, rpc, dialect)
-        rows = RowShaper(rpc.contract, max_rows)
+        rows = RowShaper(rpc.contract, max_rows, upstream.limits.max_result_bytes)
     except SetupError as error:
         raise SetupError(f"{declaration.places['sql']}: {settings.name}: {error}") from None
-    executor = SqlExecutor(database, rpc, statement, rows, upstream.limits.max_result_bytes)
+    executor = SqlExecutor(database, rpc, statement, rows, upstream.offload)
     return declaration.tool(rows.contract, executor, rpc=rpc.path, reasons=rpc.reasons)
 
 
