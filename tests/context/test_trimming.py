@@ -1,5 +1,7 @@
 import itertools
 import json
+import os
+import random
 
 import histories
 import pytest
@@ -224,26 +226,59 @@ def test_another_providers_history_is_refused(written, named):
     assert "format" in refused.value.message
 
 
-keys = st.sampled_from(
-    "role type content text parts tool_calls function toolUse toolResult functionCall json"  # noqa: SIM905
-    " functionResponse response reasoningContent reasoningText output signature".split()
-)
-leaves = st.sampled_from(
-    ["user", "assistant", "tool", "tool_use", "tool_result", "thinking", 1, None]
-)
-junk = st.recursive(
-    leaves, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=3)
-)
+@pytest.mark.parametrize("turns", [shopping(9), shopping(1, steps=30)], ids=["turns", "steps"])
+def test_the_answer_to_an_earlier_response_stays_first(turns):
+    answer = {"type": "function_call_output", "call_id": "earlier", "output": "Done."}
+    kept, trimmed = run("openai-responses", [answer, *write("openai-responses", turns)], 1200)
+    assert trimmed.fits and "removed" in kept[1]["content"]
+    assert kept[0] == answer
 
 
-@settings(untimed, max_examples=400)
-@given(st.sampled_from(FORMATS), leaves, junk, st.dictionaries(keys, junk, max_size=2))
-def test_misshapen_messages_are_refused_or_passed_on(format, role, block, rest):
-    message = {"role": role, "content": [block], "parts": [block]} | rest
-    try:
-        assert run(format, [message], 1)[0]
-    except Failure as failure:
-        assert failure.message.startswith("Message 0")
+MARKER = "marker-4711"
+KEYS = """role type content text parts tool_calls function toolUse toolResult functionCall json id
+functionResponse response reasoningContent reasoningText output signature function_call call_id
+tool_use_id cachePoint image redactedContent""".split()  # noqa: SIM905
+LEAVES = """user assistant system tool tool_use tool_result thinking redacted_thinking compaction
+function_call function_call_output""".split()  # noqa: SIM905
+
+
+def junk(chance, depth=2):
+    if not depth or chance.random() < 0.5:
+        return chance.choice([*LEAVES, *[MARKER, "", 1, 1e300, True, None] * 2])
+    items = [junk(chance, depth - 1) for _ in range(chance.randrange(3))]
+    return chance.choice([items, {chance.choice([*KEYS, MARKER]): item for item in items}])
+
+
+def damaged(format, chance):
+    turns = shopping(chance.randint(1, 4), chance.randint(1, 3))
+    messages = json.loads(json.dumps(write(format, turns, thinking=chance.random() < 0.5)))
+    holders = [messages]
+    for holder in holders:
+        members = holder.values() if isinstance(holder, dict) else holder
+        holders += [each for each in members if each and isinstance(each, dict | list)]
+    for holder in chance.choices(holders, k=chance.randint(1, 3)):
+        value = chance.choice([junk(chance), json.loads(json.dumps(chance.choice(holders[1:])))])
+        if isinstance(holder, list):
+            at = chance.randrange(len(holder) + 1)
+            holder[at : at + chance.randrange(2)] = [value] * chance.randrange(2)
+        else:
+            holder[chance.choice(chance.choice([list(holder), KEYS]))] = value
+    return messages
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_damaged_history_is_trimmed_or_refused_and_never_quoted(format):
+    for seed in range(int(os.environ.get("FUZZ_ROUNDS", "150"))):
+        chance = random.Random(seed)
+        messages, budget = damaged(format, chance), chance.choice([0, 1, 150, 400, 1000])
+        try:
+            kept, trimmed = run(format, messages, budget, chance.randint(1, 2))
+        except Failure as failure:
+            assert failure.message.startswith("Message ") and MARKER not in failure.message, seed
+            continue
+        assert MARKER not in json.dumps(trimmed.report()), seed
+        # What was a valid history still is one.
+        assert trimmed.report()["tokens_after"] == size(format, kept), seed
 
 
 def test_recorded_requests_of_each_provider_can_be_trimmed():

@@ -16,14 +16,17 @@ Step = str | int
 
 LONGEST_KEY = 200
 _LABEL = re.compile(r"…\[long key ([0-9]{1,18})\]$")
+_INDEX = re.compile(r"-?[0-9]{1,18}")
+_BRACE, _BRACKET, _QUOTE = b'{["'
 
 
 class Node:
     def __init__(self, raw: Raw) -> None:
         self.raw = raw
         self.size = len(raw)
-        first = bytes(memoryview(raw)[:1])
-        self.is_object, self.is_array, self.is_text = first == b"{", first == b"[", first == b'"'
+        first = memoryview(raw)[0]
+        self.is_object, self.is_array = first == _BRACE, first == _BRACKET
+        self.is_text = first == _QUOTE
         self._opened: dict[Step, Node] = {}
 
     @classmethod
@@ -48,18 +51,11 @@ class Node:
         """The keys of an object, or the indexes of an array. Any other value has none."""
         return list(self._raws) if self.is_object else range(len(self._raws))
 
-    def has(self, step: Step) -> bool:
-        return step in (self._raws if self.is_object else self.steps)
-
     def label(self, key: str) -> str:
-        """How a key is shown. `key_of` leads back to it."""
+        """How a key is shown. `member` leads back to it."""
         if len(key) <= LONGEST_KEY:
             return key
         return f"{key[:LONGEST_KEY]}…[long key {self.steps.index(key)}]"
-
-    def key_of(self, label: str) -> Step:
-        found = None if self.has(label) else _LABEL.search(label)
-        return self.steps[int(found[1])] if found and int(found[1]) < len(self.steps) else label
 
     def child(self, step: Step) -> "Node":
         if step not in self._opened:
@@ -72,9 +68,27 @@ class Node:
 
     @cached_property
     def _raws(self) -> Any:
-        if self.is_object:
-            return _OBJECT.decode(self.raw)
-        return _ARRAY.decode(self.raw) if self.is_array else []
+        return members(self.raw)
+
+
+def members(raw: Raw) -> dict[str, Raw] | list[Raw]:
+    """Those of an object or an array. Any other value has none."""
+    first = memoryview(raw)[0]
+    if first == _BRACE:
+        return _OBJECT.decode(raw)
+    return _ARRAY.decode(raw) if first == _BRACKET else []
+
+
+def member(raw: Raw, step: Step) -> Raw | None:
+    """By its key or that key's label, or by its index, which may count from the end."""
+    held = members(raw)
+    if isinstance(held, list):
+        is_index = isinstance(step, int) or _INDEX.fullmatch(step)
+        return held[int(step)] if is_index and -len(held) <= int(step) < len(held) else None
+    if (key := str(step)) in held:
+        return held[key]
+    label = _LABEL.search(key)
+    return list(held.values())[int(label[1])] if label and int(label[1]) < len(held) else None
 
 
 def compact(value: Any) -> str:

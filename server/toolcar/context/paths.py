@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Sequence
 
-from toolcar.context.nodes import Node, Step
+from msgspec import Raw
+
+from toolcar.context.nodes import Node, Step, member, members
 from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure, Violation
 
@@ -15,6 +17,7 @@ _STEP = re.compile(
 _ROOT = re.compile(r"\$(?=[.\[]|$)|\.$")
 _NAME = re.compile(r"[^\W\d][\w-]*")
 _MOST_STEPS = 200
+_EMPTY = Raw(b"[]"), Raw(b"{}")
 
 
 def write(steps: Sequence[Step]) -> str:
@@ -47,32 +50,27 @@ def parse(path: str) -> list[Step | None]:
 
 def select(node: Node, steps: Sequence[Step | None]) -> Node:
     """After `[*]`, a child that lacks the rest of the path gives null, so that indexes hold."""
-    found = _follow(node, steps)
+    found = _follow(node.raw, steps)
     if found is None:
         raise refusal("path", "Nothing is at this path. Leave it out to see the fields.")
-    return found
+    return Node(found)
 
 
 def refusal(field: str, message: str) -> Failure:
     return Failure(ErrorCode.INVALID_ARGUMENTS, violations=[Violation(field, field, message)])
 
 
-def _follow(node: Node, steps: Sequence[Step | None]) -> Node | None:
+def _follow(raw: Raw, steps: Sequence[Step | None]) -> Raw | None:
     for done, step in enumerate(steps, 1):
         if step is None:
-            found = [_follow(Node(node.raw_child(each)), steps[done:]) for each in node.steps]
-            is_empty = not found and (node.is_array or node.is_object)
-            return Node.of([n and n.raw for n in found]) if any(found) or is_empty else None
-        if node.is_object:
-            step = node.key_of(str(step))
-        elif re.fullmatch(r"-?[0-9]{1,18}", str(step)):
-            step = int(step) + (len(node.steps) if int(step) < 0 else 0)
-        else:
+            held, rest = members(raw), steps[done:]
+            children = held.values() if isinstance(held, dict) else held
+            found = [_follow(child, rest) for child in children]
+            return Node.of(found).raw if any(found) or raw in _EMPTY else None
+        if (child := member(raw, step)) is None:
             return None
-        if not node.has(step):
-            return None
-        node = node.child(step)
-    return node
+        raw = child
+    return raw
 
 
 def _malformed() -> Failure:

@@ -2,7 +2,7 @@
 
 import re
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 import jiter
 
@@ -29,10 +29,14 @@ def is_signed(block: Json) -> bool:
 
 
 def content_piece(role: Role, block: Json) -> Piece:
-    part, text = part_of(role), block.get("text")
-    piece = Piece(part, text) if isinstance(text, str) else opaque_piece(part, block)
+    piece = unsigned_piece(part_of(role), block)
     piece.signed = role == "assistant" and is_signed(block)
     return piece
+
+
+def unsigned_piece(part: Part, block: Json) -> Piece:
+    text = block.get("text")
+    return Piece(part, text) if isinstance(text, str) else opaque_piece(part, block)
 
 
 def opaque_piece(part: Part, block: Json) -> Piece:
@@ -52,7 +56,7 @@ def call_piece(named: Json, arguments: Any, call_id: Any) -> Piece:
 def result_pieces(holder: Json, key: str, call_id: Any) -> list[Piece]:
     """Only its text is replaced: `read_result` could not give back a picture or a file."""
     content = holder.get(key)
-    if not isinstance(content, list) or not all(isinstance(block, dict) for block in content):
+    if not _are_objects(content):
         replace = partial(holder.__setitem__, key)
         return [Piece("tool_results", as_text(content), call_id=as_text(call_id), replace=replace)]
     texts = [block for block in content if _is_text(block)]
@@ -65,6 +69,10 @@ def result_pieces(holder: Json, key: str, call_id: Any) -> list[Piece]:
     text = "\n".join(as_text(block.get("text", block.get("json"))) for block in texts)
     result = Piece("tool_results", text, call_id=as_text(call_id), replace=replace_blocks)
     return [result, *(opaque_piece("tool_results", block) for block in others)]
+
+
+def _are_objects(value: Any) -> TypeGuard[list[Json]]:
+    return type(value) is list and set(map(type, value)) <= {dict}
 
 
 def _is_text(block: Json) -> bool:
@@ -94,7 +102,7 @@ def as_blocks(content: Any) -> list[Json]:
 
 
 def as_objects(value: Any, name: str) -> list[Json]:
-    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
+    if not _are_objects(value):
         raise Misshapen(f"needs an array of objects as `{name}`")
     return value
 

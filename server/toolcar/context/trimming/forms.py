@@ -17,6 +17,7 @@ from toolcar.context.trimming.blocks import (
     part_of,
     result_pieces,
     role_of,
+    unsigned_piece,
 )
 from toolcar.context.trimming.pieces import Message, Piece, Role
 
@@ -53,8 +54,10 @@ def _read_openai(message: Json) -> Message:
     for call in calls:
         named = as_object(call.get("function") or call.get("custom") or {}, "function")
         pieces.append(call_piece(named, named.get("arguments", named.get("input")), call.get("id")))
-    thoughts = (message.get(key) for key in ("reasoning_content", "reasoning", "refusal"))
-    return Message(role, pieces + [Piece(role, as_text(each)) for each in thoughts if each])
+    for key in "reasoning_content", "reasoning", "refusal":
+        if thought := message.get(key):
+            pieces.append(Piece(role, as_text(thought)))
+    return Message(role, pieces)
 
 
 def _read_responses(item: Json) -> Message:
@@ -77,9 +80,9 @@ def _read_responses(item: Json) -> Message:
 
 
 def _openai_content(role: Role, message: Json) -> list[Piece]:
-    if isinstance(content := message.get("content"), str) and content:
-        return [Piece(part_of(role), content)]
-    blocks = as_blocks(content)
+    if (content := message.get("content")) is None or isinstance(content, str):
+        return [Piece(part_of(role), content)] if content else []
+    blocks = as_objects(content, "content")
     for block in blocks:
         if block.get("type") in (None, "tool_use", "tool_result"):
             raise Misshapen("has a content part of another provider")
@@ -132,7 +135,7 @@ def _read_gemini(content: Json) -> Message:
         elif answer := part.get("functionResponse") or part.get("function_response"):
             pieces.append(_gemini_result(as_object(answer, "functionResponse")))
         else:
-            pieces.append(content_piece(role, part))
+            pieces.append(unsigned_piece(part_of(role), part))
     return Message(role, pieces)
 
 

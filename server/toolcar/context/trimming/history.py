@@ -1,6 +1,5 @@
 """A provider's history: checked, counted, divided into turns, and written out again."""
 
-from collections import Counter
 from collections.abc import Set
 from typing import Any, Literal, get_args
 
@@ -38,25 +37,27 @@ class History:
 
     def strip_signed_thinking(self, before_turn: int) -> int:
         """Return how many messages had some."""
-        stripped = 0
-        for message, source in zip(self.messages, self._sources, strict=True):
-            if message.turn < before_turn and any(piece.signed for piece in message.pieces):
-                stripped += 1
-                message.pieces = [piece for piece in message.pieces if not piece.signed]
-                source["content"] = [block for block in source["content"] if not is_signed(block)]
-                if all("cachePoint" in block for block in source["content"]):
-                    kind = {} if self._format == "bedrock" else {"type": "text"}
-                    source["content"].insert(0, kind | {"text": _IN_PLACE_OF_THINKING})
-                    message.pieces.append(Piece("assistant", _IN_PLACE_OF_THINKING, 1))
-                message.add_up()
-        return stripped
+        signed = [pair for pair in self.signed() if pair[0].turn < before_turn]
+        for message, source in signed:
+            message.pieces = [piece for piece in message.pieces if not piece.signed]
+            source["content"] = [block for block in source["content"] if not is_signed(block)]
+            if all("cachePoint" in block for block in source["content"]):
+                kind = {} if self._format == "bedrock" else {"type": "text"}
+                source["content"].insert(0, kind | {"text": _IN_PLACE_OF_THINKING})
+                message.pieces.append(Piece("assistant", _IN_PLACE_OF_THINKING, 1))
+            message.add_up()
+        return len(signed)
+
+    def signed(self) -> list[tuple[Message, Json]]:
+        """The messages that hold signed thinking, each with its source."""
+        return [pair for pair in zip(self.messages, self._sources, strict=True) if pair[0].signed]
 
     def drop(self, gone: Set[Message], note: str) -> None:
-        """Take messages out, and put a note ahead of all that is left but system messages."""
+        """Take messages out, and put a note ahead of all that is left but the preamble."""
         pairs = [
             pair for pair in zip(self.messages, self._sources, strict=True) if pair[0] not in gone
         ]
-        first = next(at for at, (message, _) in enumerate(pairs) if message.role != "system")
+        first = next(at for at, (m, _) in enumerate(pairs) if m.role not in ("system", "tool"))
         pairs[first:first] = self._say("user", note), self._say("assistant", _ACKNOWLEDGEMENT)
         self.messages, self._sources = [m for m, _ in pairs], [source for _, source in pairs]
 
@@ -85,10 +86,13 @@ class History:
     def _divide(self) -> bool:
         """Number the turns, and return whether the last calls still await their results."""
         # Ids repeat, so a result belongs to a call that is still open.
-        unanswered: Counter[str] = Counter()
-        turn, begun, called_at, answering, passed_over = 0, False, 0, False, False
+        unanswered: dict[str, int] = {}
+        turn, begun, called_at, answering, passed_over = 0, False, -1, False, False
+        continuing: list[Message] = []
         for at, message in enumerate(self.messages):
             linked = [piece for piece in message.pieces if piece.call_id is not None]
+            if linked and message.role == "system":
+                raise _refusal(f"Message {at} is the system's, but has a tool call or result.")
             answers = bool(linked) and linked[0].part == "tool_results"
             goes_on = message.role == "user" or (message.role == "assistant" and answering)
             passed_over = bool(unanswered) and (passed_over or (goes_on and not answers))
@@ -100,16 +104,22 @@ class History:
             for piece in linked:
                 if piece.part == "tool_calls":
                     called_at = called_at if unanswered else at
-                    unanswered[piece.call_id or ""] += 1
-                # A Responses request may begin by answering the response that it continues.
-                elif not _close(unanswered, piece) and (begun or self._form.answers_at_once):
-                    raise _refusal(f"Message {at} has a tool result without its call.")
+                    call_id = piece.call_id or ""
+                    unanswered[call_id] = unanswered.get(call_id, 0) + 1
+                elif not _close(unanswered, piece):
+                    # A Responses request may begin by answering the response that it continues.
+                    if begun or called_at >= 0 or self._form.answers_at_once:
+                        raise _refusal(f"Message {at} has a tool result without its call.")
+                    continuing.append(message)
+        # The provider holds their calls, so they must stay though the first turn goes.
+        for message in continuing if turn else ():
+            message.role = "system"
         if passed_over and unanswered:
             raise _refusal(f"Message {called_at} has a tool call without its result.")
         return bool(unanswered)
 
 
-def _close(unanswered: Counter[str], result: Piece) -> bool:
+def _close(unanswered: dict[str, int], result: Piece) -> bool:
     """Where either side has no id, they pair by position."""
     call_id = result.call_id or next(iter(unanswered), "")
     call_id = call_id if call_id in unanswered else ""

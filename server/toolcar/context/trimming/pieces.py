@@ -34,14 +34,16 @@ class Message:
     # It holds the result of a tool that the provider began to run in an earlier message.
     continues: bool = False
     turn: int = 0
-    # Both as of the last `add_up`.
+    # These three as of the last `add_up`.
     tokens: int = 0
+    signed: bool = False
     results: list[Piece] = field(init=False)
 
     def add_up(self) -> None:
-        self.tokens, self.results = FRAMING_TOKENS, []
+        self.tokens, self.signed, self.results = FRAMING_TOKENS, False, []
         for piece in self.pieces:
             self.tokens += piece.tokens
+            self.signed |= piece.signed
             if piece.replace:
                 self.results.append(piece)
 

@@ -61,7 +61,7 @@ class Plan:
     _kept: int = 0
 
     def play(self, messages: Sequence[Message]) -> Removed:
-        stale = {step.outdated_by: step for step in droppable(messages)}
+        stale = droppable(messages)
         for message, following in zip_longest(messages, messages[1:]):
             self._add(message)
             if message in stale:

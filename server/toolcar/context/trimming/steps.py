@@ -1,58 +1,56 @@
 """Finds the steps of a turn: the model's calls with their results, which can only go together."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 from toolcar.context.trimming.pieces import Message, Piece
 
 
-class Step(NamedTuple):
-    messages: list[Message]
-    # The last message of the next step. From then on, this one is stale.
-    outdated_by: Message
+@dataclass(slots=True)
+class Step:
+    turn: int
+    messages: list[Message] = field(default_factory=list)
+    results: list[Piece] = field(default_factory=list)
+    tokens: int = 0
+    # Without it the history is still valid, and still has all the user's words.
+    may_go: bool = True
+    _unanswered: int = 0
+    _answered: bool = False
 
     @property
-    def turn(self) -> int:
-        return self.messages[0].turn
+    def complete(self) -> bool:
+        return self._answered and not self._unanswered
 
-    @property
-    def tokens(self) -> int:
-        return sum(message.tokens for message in self.messages)
-
-    @property
-    def results(self) -> list[Piece]:
-        return [result for message in self.messages for result in message.results]
-
-
-def droppable(messages: Sequence[Message]) -> list[Step]:
-    """The steps without which the history is still valid, and still has all the user's words."""
-    found = []
-    earlier: list[Message] = []
-    for step in _complete(messages):
-        if earlier and earlier[0].turn == step[0].turn and _may_go(earlier):
-            found.append(Step(earlier, step[-1]))
-        earlier = step
-    return found
+    def add(self, message: Message) -> None:
+        self.messages.append(message)
+        self.results += message.results
+        self.tokens += message.tokens
+        for piece in message.pieces:
+            if piece.signed or piece.part == "user":
+                self.may_go = False
+            if piece.call_id is not None:
+                self._answered = piece.part == "tool_results"
+                self._unanswered += -1 if self._answered else 1
 
 
-def _complete(messages: Sequence[Message]) -> Iterator[list[Message]]:
-    step: list[Message] = []
-    unanswered, answered = 0, False
+def droppable(messages: Sequence[Message]) -> dict[Message, Step]:
+    """Each step that may go, under the last message of the next one, which makes it stale."""
+    return {
+        following.messages[-1]: step
+        for step, following in pairwise(step for step in _divide(messages) if step.complete)
+        if step.may_go and step.turn == following.turn
+    }
+
+
+def _divide(messages: Sequence[Message]) -> list[Step]:
+    steps: list[Step] = []
+    step = None
     for message in messages:
-        begins = message.role == "assistant" and not message.continues
-        if step and (message.turn != step[0].turn or (begins and answered and not unanswered)):
-            if answered and not unanswered:
-                yield step
-            step, unanswered, answered = [], 0, False
-        if message.role == "assistant" or (step and message.role != "system"):
-            step.append(message)
-            for piece in message.pieces:
-                if piece.call_id is not None:
-                    answered = piece.part == "tool_results"
-                    unanswered += -1 if answered else 1
-    if answered and not unanswered:
-        yield step
-
-
-def _may_go(step: Sequence[Message]) -> bool:
-    return not any(piece.signed or piece.part == "user" for m in step for piece in m.pieces)
+        if step and message.turn != step.turn:
+            step = None
+        if message.role == "assistant" and (not step or (step.complete and not message.continues)):
+            steps.append(step := Step(message.turn))
+        if step and message.role != "system":
+            step.add(message)
+    return steps

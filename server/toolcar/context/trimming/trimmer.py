@@ -98,7 +98,7 @@ class _Trimmer:
         history = self._history
         if history.strip_signed_thinking(history.turns - self._request.keep_last_thinking):
             self._report.warnings += [_STRIPPED] * (not self._request.keep_last_thinking)
-        if any(piece.signed for message in history.messages for piece in message.pieces):
+        if history.signed():
             self._report.warnings.append(_KEPT)
 
     def _fit(self) -> None:
