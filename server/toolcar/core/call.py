@@ -49,7 +49,8 @@ Identify = Callable[[str, bytes], Awaitable[Caller]]
 
 @dataclass(slots=True, eq=False)
 class Call:
-    # As the front received it. All text here is untrusted, and none of it may be logged.
+    # As the front received it. All text here is untrusted and stays out of logs and telemetry,
+    # except ids whose form has been checked: `trace_id`, and a span's call id and run id.
     name: str
     # The model's text, or the serialized request of a typed rpc.
     arguments: str | bytes

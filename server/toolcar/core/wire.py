@@ -21,8 +21,13 @@ _LENGTH = struct.Struct("<Q")
 
 
 def encode(*message: Any) -> bytes:
+    return b"".join(frame(*message))
+
+
+def frame(*message: Any) -> tuple[bytes, bytes]:
+    """As `encode`, in two parts, which spares a long message a copy."""
     body = marshal.dumps(message)
-    return _LENGTH.pack(len(body)) + body
+    return _LENGTH.pack(len(body)), body
 
 
 class Decoder:

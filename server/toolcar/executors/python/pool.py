@@ -104,7 +104,7 @@ class Pool:
             job.worker, lease.jobs[job.id] = worker, job
             if job.runs_tool:
                 job.call.started = now
-        worker.send(wire.encode("calls", [job.request() for job in jobs], start_by))
+        worker.send(*wire.frame("calls", [job.request() for job in jobs], start_by))
 
     def _recall_later(self, worker: Worker, lease: Lease, start_by: float) -> None:
         delay = 2 * START_WINDOW_SECONDS

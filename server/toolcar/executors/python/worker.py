@@ -60,9 +60,9 @@ class Worker(asyncio.Protocol):
             raise SetupError(answer)
         return answer
 
-    def send(self, message: bytes) -> None:
+    def send(self, *parts: bytes) -> None:
         if self._transport and not self._transport.is_closing():
-            self._transport.write(message)
+            self._transport.writelines(parts)
         else:
             self.missed_a_message = True
 
