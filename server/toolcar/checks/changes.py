@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from toolcar.checks.comparison import Comparison
 from toolcar.checks.finding import Finding
 from toolcar.checks.snapshots import Promise, promise, read_snapshot
 from toolcar.core.failure import field_path
 from toolcar.core.tool import Tool
+from toolcar.providers.schemas.exact import exact
 
 _WEAKEST_FIRST = ("IDEMPOTENCY_UNKNOWN", "IDEMPOTENT", "NO_SIDE_EFFECTS")
 
@@ -19,6 +22,10 @@ def breaking_changes(snapshot_text: str, tools: Sequence[Tool]) -> list[Finding]
         if (new := current.get(old.name)) is None:
             findings.append(Finding(old.name, "", "error", "The tool was removed."))
             continue
+        if new == old:
+            continue
+        if old.is_from_export:  # What an export leaves out must not look new.
+            new = replace(new, input_schema=exact(new.input_schema))
         findings += [Finding(old.name, "", "error", message) for message in _of_settings(old, new)]
         for side, comparison in (
             ("input", Comparison(old.input_schema, new.input_schema, is_input=True)),

@@ -5,14 +5,16 @@ Either way a `sent` schema has to fit a `taken` one, so one walk serves both.
 """
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 import msgspec
 
-from toolcar.checks.fields import MAX_DEPTH, Path, Shape
 from toolcar.checks.finding import Severity
-from toolcar.checks.rules import exclusive_pairs, takes, text, tighter_rules
-from toolcar.core.schema import ENUM_NUMBERS, PROTO_NUMBER, PROTO_TYPE, Schema
+from toolcar.checks.forms import MAX_DEPTH, Forms, Path
+from toolcar.checks.rules import as_json, exclusive_pairs, refused, tighter_rules
+from toolcar.checks.wire import enum_changes, field_changes
+from toolcar.core.schema import WORDED_RULES, Schema
 from toolcar.providers.schemas.walk import as_object, fits_type, values_of
 
 # A change in a much-used message is reported at each use, but not without end.
@@ -28,7 +30,7 @@ class Change(NamedTuple):
 class Comparison:
     def __init__(self, old: Schema, new: Schema, *, is_input: bool) -> None:
         self._is_input = is_input
-        self._old, self._new = Shape(old), Shape(new)
+        self._old, self._new = Forms(old), Forms(new)
         self._known: dict[bytes, list[Change]] = {}
         self._depth = 0
 
@@ -49,20 +51,12 @@ class Comparison:
         return (first, second) if self._is_input else (second, first)
 
     def _of_value(self, old: Schema, new: Schema) -> Iterator[Change]:
-        for key, what in ((PROTO_NUMBER, "field number"), (PROTO_TYPE, "Protobuf type")):
-            # A field with a number came from Protobuf, so a type that it lacks is known too.
-            if (key in old or PROTO_NUMBER in old) and old.get(key) != new.get(key):
-                was, now = (node.get(key, "none") for node in (old, new))
-                yield _error(f"Its {what} went from {was} to {now}, which breaks typed callers.")
+        yield from map(_error, field_changes(old, new))
         if self._is_input and "default" in old and old["default"] != new.get("default"):
-            now = text(new["default"]) if "default" in new else "none"
-            yield Change((), "warning", f"Its default went from {text(old['default'])} to {now}.")
+            yield Change((), "warning", f"Its default {_went('default', old, new)}.")
 
         olds, news = self._old.alternatives(old), self._new.alternatives(new)
-        numbers = _enum_numbers(news)
-        for name, number in _enum_numbers(olds).items():
-            if numbers.get(name, number) != number:
-                yield _error(f"The number of {name} changed, which breaks typed callers.")
+        yield from map(_error, enum_changes(olds, news))
         sent, taken = self._turned(olds, news)
         for form in sent:
             candidates = [other for other in taken if _has_room(other, form)]
@@ -75,18 +69,19 @@ class Comparison:
                 yield from min(outcomes, key=_weight)
 
     def _of_values(self, values: list[Any], takers: list[Schema]) -> Iterator[Change]:
-        if lost := [value for value in values if not any(takes(t, value) for t in takers)]:
+        if lost := reduce(refused, takers, values):
             verb = "no longer takes" if self._is_input else "may now be"
-            yield _error(f"It {verb} {', '.join(map(text, lost))}.")
+            yield _error(f"It {verb} {', '.join(map(as_json, lost))}.")
 
     def _of_form(self, old: Schema, new: Schema) -> Iterator[Change]:
         sent, taken = self._turned(old, new)
         for keyword, certain in tighter_rules(sent, taken):
-            was, now = (text(node[keyword]) if keyword in node else "none" for node in (old, new))
             # Few readers depend on a result's bounds, but many on its set of values.
             breaks = certain and (self._is_input or keyword in ("enum", "const"))
-            message = f"Its rule `{keyword}` went from {was} to {now}."
+            message = f"Its rule `{keyword}` {_went(keyword, old, new)}."
             yield Change((), "error" if breaks else "warning", message)
+        if self._is_input:
+            yield from _of_worded_rules(old.get(WORDED_RULES, []), new.get(WORDED_RULES, []))
         if sent.get("type") == "object":
             yield from self._of_object(old, new)
         if sent.get("type") == "array":
@@ -125,13 +120,20 @@ def _error(message: str, *path: str) -> Change:
     return Change(path, "error", message)
 
 
+def _of_worded_rules(olds: list[str], news: list[str]) -> Iterator[Change]:
+    # A rule that takes the place of another may be the looser of the two.
+    severity: Severity = "warning" if set(olds) - set(news) else "error"
+    return (Change((), severity, f"It has a new rule: {rule}") for rule in news if rule not in olds)
+
+
+def _went(keyword: str, old: Schema, new: Schema) -> str:
+    was, now = (as_json(node[keyword]) if keyword in node else "none" for node in (old, new))
+    return f"went from {was} to {now}"
+
+
 def _has_room(taken: Schema, sent: Schema) -> bool:
     ours, theirs = taken.get("type"), sent.get("type")
     return ours in (None, theirs) or (ours, theirs) == ("number", "integer")
-
-
-def _enum_numbers(forms: list[Schema]) -> dict[str, int]:
-    return {name: number for form in forms for name, number in form.get(ENUM_NUMBERS, {}).items()}
 
 
 def _kinds(forms: list[Schema]) -> str:

@@ -1,9 +1,9 @@
 """What a provider would refuse, and what would serve a model badly."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from toolcar.checks.fields import Shape
 from toolcar.checks.finding import Finding
+from toolcar.checks.forms import Forms
 from toolcar.context.handles import BUILT_IN
 from toolcar.core.failure import field_path
 from toolcar.core.schema import ZERO, Schema
@@ -16,15 +16,15 @@ from toolcar.providers.schemas.walk import fits_type, values_of
 _MANY_TOKENS = 1000
 
 
-def lint(tools: Sequence[Tool], count_tokens: Callable[[str], int]) -> list[Finding]:
-    """Findings about all the tools together, then about each in turn."""
+def lint(tools: Sequence[Tool], costs: Mapping[str, int]) -> list[Finding]:
+    """Findings about all the tools together, then about each. `costs` are from `token_costs`."""
     findings = [Finding(tool, "", severity, text) for tool, severity, text in objections(tools)]
     for name, alias in aliases(tool.name for tool in tools).items():
         message = f"Some providers refuse this name, so models see it as `{alias}`."
         findings.append(Finding(name, "", "note", message))
     for name, providers, reason in strict_losses(tools):
         findings.append(Finding(name, "", "note", f"No strict mode for {providers}: {reason}."))
-    for name, cost in token_costs(tools, count_tokens).items():
+    for name, cost in costs.items():
         if cost > _MANY_TOKENS:
             message = f"Its definition adds about {cost:,} tokens to every request."
             findings.append(Finding(name, "", "warning", message))
@@ -35,12 +35,10 @@ def lint(tools: Sequence[Tool], count_tokens: Callable[[str], int]) -> list[Find
     return sorted(dict.fromkeys(findings), key=lambda finding: order.get(finding.tool, -1))
 
 
-def token_costs(
-    tools: Sequence[Tool], count_tokens: Callable[[str], int], format: str = "openai"
-) -> dict[str, int]:
-    """The tokens in each tool's definition as JSON. Providers add framing of their own."""
+def token_costs(tools: Sequence[Tool], count_tokens: Callable[[str], int]) -> dict[str, int]:
+    """The tokens in each tool's definition for OpenAI. Providers add framing of their own."""
     names = aliases(tool.name for tool in tools)
-    return {tool.name: count_tokens(export([tool], format, names)) for tool in tools}
+    return {tool.name: count_tokens(export([tool], "openai", names)) for tool in tools}
 
 
 def _of_input(tool: Tool) -> Iterator[Finding]:
@@ -50,7 +48,7 @@ def _of_input(tool: Tool) -> Iterator[Finding]:
     for alias, key in property_aliases(tool.contract.input_schema).items():
         message = f"Anthropic and Bedrock refuse this key, so their models see it as `{alias}`."
         yield Finding(tool.name, f"input.{key}", "note", message)
-    for path, forms in Shape(tool.contract.input_schema).walk():
+    for path, forms in Forms(tool.contract.input_schema).walk():
         field = field_path(("input", *path))
         if path and path[-1] is not None and not any(form.get("description") for form in forms):
             yield Finding(tool.name, field, "warning", "It has no description.")
@@ -63,7 +61,7 @@ def _of_input(tool: Tool) -> Iterator[Finding]:
 
 
 def _of_output(tool: Tool) -> Iterator[Finding]:
-    for path, forms in Shape(tool.contract.output_schema).walk():
+    for path, forms in Forms(tool.contract.output_schema).walk():
         if any(map(_passes_everything, forms)):
             message = "Everything below it reaches the model. Declare the fields that should."
             yield Finding(tool.name, field_path(("output", *path)), "warning", message)

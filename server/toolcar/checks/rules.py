@@ -18,23 +18,28 @@ _OF_TYPE = {
     "integer": _NUMERIC,
     "number": _NUMERIC,
     "string": ("minLength", "maxLength", "pattern", "format", "contentEncoding"),
-    "array": ("minItems", "maxItems", "uniqueItems", "contains", "minContains", "maxContains"),
+    "array": (
+        *("minItems", "maxItems", "uniqueItems", "unevaluatedItems"),
+        *("contains", "minContains", "maxContains"),
+    ),
     "object": (
         *("minProperties", "maxProperties", "propertyNames", "patternProperties"),
         *("dependentRequired", "dependentSchemas", "unevaluatedProperties"),
     ),
 }
 _OF_ANY = ("enum", "const", "not", "if", "then", "else", "allOf")
+_FORMATS_OF_ANY_TEXT = ("password", "path")
 
 
-def text(value: Any) -> str:
+def as_json(value: Any) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def takes(form: Schema, value: Any) -> bool:
+def refused(values: list[Any], form: Schema) -> list[Any]:
     if any("$ref" in node for node in nodes(form)):  # A form has no definitions to look in.
-        return True
-    return jsonschema_rs.is_valid(form, value)
+        return []
+    validator = jsonschema_rs.validator_for(form)
+    return [value for value in values if not validator.is_valid(value)]
 
 
 def tighter_rules(sent: Schema, taken: Schema) -> Iterator[tuple[str, bool]]:
@@ -56,6 +61,8 @@ def tighter_rules(sent: Schema, taken: Schema) -> Iterator[tuple[str, bool]]:
         elif keyword == "multipleOf":
             step = sent.get(keyword, 1 if kind == "integer" else None)
             tighter = step is None or Fraction(str(step)) % Fraction(str(rule)) != 0
+        elif keyword == "format" and rule in _FORMATS_OF_ANY_TEXT:
+            continue
         elif keyword == "uniqueItems":
             tighter = rule
         elif keyword == "dependentSchemas" and all(map(_only_excludes, rule.values())):

@@ -28,6 +28,10 @@ class Promise(Struct):
     scopes: list[str] | None = None
     hidden: dict[str, str] | None = None
 
+    @property
+    def is_from_export(self) -> bool:
+        return self.rpc is None
+
 
 class _Header(Struct):
     version: int

@@ -5,7 +5,8 @@ import jiter
 from cyclopts import Parameter
 
 from toolcar import checks
-from toolcar.cli.targets import read_text, tools_of
+from toolcar.cli.files import blaming, read_text
+from toolcar.cli.folders import tools_of
 from toolcar.core import tokens
 from toolcar.core.failure import SetupError
 
@@ -30,18 +31,16 @@ def run(
         Print the report as JSON.
     """
     tools = tools_of(folder)
-    findings = checks.lint(tools, tokens.count)
+    costs = checks.token_costs(tools, tokens.count)
+    findings = checks.lint(tools, costs)
     if against:
         try:
             findings += checks.breaking_changes(read_text(against), tools)
         except checks.SnapshotError as error:
             raise SetupError(f"{against}: {error}") from None
     if save:
-        try:
+        with blaming(save):
             save.write_text(checks.snapshot(tools), encoding="utf-8")
-        except OSError as error:
-            raise SetupError(f"{save}: {error.strerror}") from None
-    costs = checks.token_costs(tools, tokens.count)
     errors = sum(finding.severity == "error" for finding in findings)
     if json:
         report = {"findings": [finding._asdict() for finding in findings], "tokens": costs}

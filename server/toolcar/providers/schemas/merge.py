@@ -1,6 +1,6 @@
 """Folds `allOf`, and a reference's siblings, into one node."""
 
-from toolcar.core.schema import ONEOFS, Schema
+from toolcar.core.schema import ONEOFS, WORDED_RULES, Schema
 from toolcar.providers.schemas.walk import without
 
 _WORDING = ("title", "description", "default", "examples", "deprecated", "$comment")
@@ -29,7 +29,7 @@ def merge(node: Schema, other: Schema) -> Schema:
             continue
         if key in LOWER_BOUNDS or key in UPPER_BOUNDS:
             merged[key] = max(ours, theirs) if key in LOWER_BOUNDS else min(ours, theirs)
-        elif key in ("required", ONEOFS):
+        elif key in ("required", ONEOFS, WORDED_RULES):
             merged[key] = theirs + [item for item in ours if item not in theirs]
         elif key == "enum":
             merged[key] = [value for value in ours if value in theirs]

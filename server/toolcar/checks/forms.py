@@ -12,9 +12,11 @@ Path = tuple[str | None, ...]
 
 # Merging can make new nodes for ever where a recursive schema extends itself.
 MAX_DEPTH = 32
+# Unions side by side multiply. Past this, one is left closed, and compared as a whole.
+_MAX_FORMS = 32
 
 
-class Shape:
+class Forms:
     def __init__(self, schema: Schema) -> None:
         self.root, self._definitions = gather(schema)
 
@@ -50,8 +52,11 @@ class Shape:
                     pending.append(((*path, step), child))
 
     def _combined(self, rest: Schema, parts: list[Schema], entered: frozenset[str]) -> list[Schema]:
+        owns = self.alternatives(rest, entered)
+        if len(owns) > 1 and len(parts) > 1 and len(owns) * len(parts) > _MAX_FORMS:
+            return [own | {"allOf": [*own.get("allOf", ()), {"anyOf": parts}]} for own in owns]
         forms = []
-        for own in self.alternatives(rest, entered):
+        for own in owns:
             for part in parts:
                 kinds = {form["type"] for form in (own, part) if "type" in form}
                 if len(kinds) < 2 or kinds == {"integer", "number"}:
