@@ -10,7 +10,7 @@ TEXT = {**STRING, "description": "Text."}
 
 
 def findings(*tools):
-    return lint(tools, lambda text: len(text) // 4)
+    return lint(tools, token_costs(tools, lambda text: len(text) // 4))
 
 
 def test_a_good_tool_has_no_findings():
