@@ -116,6 +116,7 @@ def _plain(definition, schema):
     assert schema["type"] == "object" and "properties" in schema
     assert not schema.keys() & {"oneOf", "anyOf", "allOf", "enum", "not", "$ref"}
     for node in _nodes(schema):
+        assert "items" in node or "array" not in node.get("type", "")
         assert "$ref" not in node or node["$ref"].removeprefix("#/$defs/") in schema["$defs"]
 
 
@@ -166,3 +167,4 @@ def _gemini(declaration, schema):
     _plain(declaration, schema)
     _within(schema, _GEMINI)
     assert all(type(v) in (str, int, float) for n in _nodes(schema) for v in n.get("enum", ()))
+    assert all("" not in node.get("enum", ()) for node in _nodes(schema))

@@ -1,10 +1,7 @@
-"""Tools made from bare schemas, and the public data that the tests read."""
+"""Tools made from bare schemas."""
 
 import json
-from pathlib import Path
 from types import SimpleNamespace
-
-import pytest
 
 from toolcar.core.settings import ToolSettings
 from toolcar.core.tool import Tool
@@ -12,14 +9,6 @@ from toolcar.providers import aliases, export
 
 STRING = {"type": "string"}
 INTEGER = {"type": "integer"}
-
-_DATA = Path(__file__).parents[2].parent / "shared" / "data"
-
-
-def data(name):
-    if not (_DATA / name).is_dir():
-        pytest.skip(f"needs the data set ../shared/data/{name}")
-    return _DATA / name
 
 
 def record(required=(), /, **properties):

@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import pytest
 
+from harness import shared_data
 from providers.judges import judge_definitions
-from providers.samples import data, exported, record, tool
+from providers.samples import exported, record, tool
 from toolcar.contracts.json_schema import JsonSchemaContract
 from toolcar.providers import FORMATS
 
 
 @pytest.fixture(scope="module")
 def tools():
-    lines = (line for path in sorted(data("bfcl").glob("*.jsonl")) for line in path.open())
+    lines = (line for path in sorted(shared_data("bfcl").glob("*.jsonl")) for line in path.open())
     functions = [function for line in lines for function in json.loads(line)["function"]]
     assert len(functions) == 3030
     distinct = {json.dumps(function): function for function in functions}.values()

@@ -7,9 +7,10 @@ import jsonschema_rs
 import pytest
 from openapi_schema_validator import OAS30Validator
 
+from harness import shared_data
 from providers.judges import judge_definitions
-from providers.samples import data, exported, input_of, inputs, record, tool
-from toolcar.checks import breaking_changes, lint, snapshot
+from providers.samples import exported, input_of, inputs, record, tool
+from toolcar.checks import breaking_changes, lint, snapshot, token_costs
 from toolcar.providers import FORMATS, export
 from toolcar.providers.schemas.walk import transform, without
 
@@ -23,6 +24,8 @@ LEAVES = [
     ({"const": "a"}, "a"),
     ({"not": {"type": "string"}}, 3),
     ({}, [{"any": 1}]),
+    ({"enum": ["", "a"]}, ""),
+    ({"type": "array", "prefixItems": [{"type": "integer"}]}, [1]),
 ]
 # Schemas with these mean something else once they are moved below a property.
 UNMOVABLE = ("$id", "$dynamic", "localhost", '"$ref": "http', '"enum": [{"$ref"')
@@ -31,7 +34,7 @@ UNMOVABLE = ("$id", "$dynamic", "localhost", '"$ref": "http', '"enum": [{"$ref"'
 def sample(dice, definitions, depth):
     """A random schema, and a value that it accepts."""
     if depth == 0:
-        return dice.choice(LEAVES[: dice.choice((5, 7, 9))])
+        return dice.choice(LEAVES[: dice.choice((5, 7, 11))])
     (a, x), (b, y) = (sample(dice, definitions, dice.randrange(depth)) for _ in range(2))
     name = f"D{len(definitions)}"
     definitions[name] = a
@@ -82,7 +85,7 @@ def test_random_schemas(format):
 def suite():
     """The JSON Schema test suite, each schema placed under one property."""
     groups = []
-    for path in sorted((data("json-schema-test-suite") / "draft2020-12").glob("*.json")):
+    for path in sorted((shared_data("json-schema-test-suite") / "draft2020-12").glob("*.json")):
         for group in json.loads(path.read_text()):
             text = json.dumps(group["schema"]).replace('"$ref": "#/', '"$ref": "#/properties/v/')
             inner = json.loads(text.replace('"$ref": "#"', '"$ref": "#/properties/v"'))
@@ -104,7 +107,7 @@ def test_every_schema_of_the_suite_exports_and_can_be_checked(suite):
         tools = [tool(schema, schema)]
         for format in set(FORMATS) - {"openapi"}:
             judge_definitions(format, exported(tools, format))
-        lint(tools, len)
+        lint(tools, token_costs(tools, len))
         assert not breaking_changes(snapshot(tools), tools), schema
         assert not breaking_changes(export(tools, "json-schema", {}), tools), schema
     tools = [tool(schema, name=f"t{n}") for n, (schema, _) in enumerate(suite)]

@@ -149,7 +149,9 @@ def nested(levels):
         {},
         {"type": "object"},
         {"type": "object", "additionalProperties": STRING},
-        {"type": "array"},
+        {"type": "array", "items": {}},
+        {"enum": ['6"', '12"']},
+        {"enum": ["a\nb"]},
         {"type": ["string", "null"]},  # Null and absent may differ.
         {"enum": list(range(1001))},
         {"enum": [f"{n:060}" for n in range(251)]},

@@ -7,8 +7,8 @@ from mcp_types.methods import validate_server_result
 from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
 
+from harness import shared_data
 from providers.judges import MCP_VERSION, judge_results
-from providers.samples import data
 from toolcar.providers import TURN_FORMATS, FormatError, Turn, TurnCall, read_turn, write_results
 
 ERROR = b'{"error":{"code":"REJECTED"}}'
@@ -54,7 +54,7 @@ def body(format, arguments="{}", stop=...):
 
 
 def recorded(format):
-    folder = data("provider-wire") / ("openai-chat" if format == "openai" else format)
+    folder = shared_data("provider-wire") / ("openai-chat" if format == "openai" else format)
     texts = {path.stem: path.read_text() for path in sorted(folder.glob("response-*.json"))}
     assert len(texts) == 5
     return texts

@@ -8,7 +8,8 @@ from msgspec import Raw, Struct
 
 from toolcar.core.tool import Tool
 from toolcar.providers.anthropic_strict import inputs
-from toolcar.providers.turn import NO_ARGUMENTS, Answer, Turn, TurnCall, argument_text
+from toolcar.providers.heading import heading
+from toolcar.providers.turn import NO_ARGUMENTS, Answer, Turn, TurnCall, argument_text, ended_early
 
 EXPECTED = "a whole message, with `content` and `stop_reason`"
 
@@ -28,8 +29,7 @@ class _Body(Struct):
 def definitions(tools: Sequence[Tool], strict: bool) -> list[dict[str, Any]]:
     return [
         {
-            "name": tool.name,
-            **({"description": tool.description} if tool.description else {}),
+            **heading(tool),
             "input_schema": schema,
             **({} if not_strict else {"strict": True}),
         }
@@ -44,9 +44,7 @@ def read(body: str) -> Turn:
         for position, block in enumerate(message.content)
         if block.type == "tool_use"
     ]
-    # A stop sequence is a proper end for text, but may have fallen inside a call.
-    finished = ("tool_use", "end_turn") if calls else ("tool_use", "end_turn", "stop_sequence")
-    return Turn(calls, cut_off=message.stop_reason not in finished)
+    return Turn(calls, cut_off=ended_early(message.stop_reason, calls))
 
 
 def write(answers: Sequence[Answer]) -> list[dict[str, Any]]:

@@ -8,7 +8,8 @@ from msgspec import Raw, Struct
 
 from toolcar.core.tool import Tool
 from toolcar.providers.anthropic_strict import inputs
-from toolcar.providers.turn import NO_ARGUMENTS, Answer, Turn, TurnCall, argument_text
+from toolcar.providers.heading import heading
+from toolcar.providers.turn import NO_ARGUMENTS, Answer, Turn, TurnCall, argument_text, ended_early
 
 EXPECTED = "a whole Converse response, with `output` and `stopReason`"
 
@@ -41,8 +42,7 @@ def definitions(tools: Sequence[Tool], strict: bool) -> list[dict[str, Any]]:
     return [
         {
             "toolSpec": {
-                "name": tool.name,
-                **({"description": tool.description} if tool.description else {}),
+                **heading(tool),
                 "inputSchema": {"json": schema},
                 **({} if not_strict else {"strict": True}),
             }
@@ -59,9 +59,7 @@ def read(body: str) -> Turn:
         for block in (message.content if message else ())
         if (use := block.tool_use) and use.type in (None, "tool_use")
     ]
-    # A stop sequence is a proper end for text, but may have fallen inside a call.
-    finished = ("tool_use", "end_turn") if calls else ("tool_use", "end_turn", "stop_sequence")
-    return Turn(calls, cut_off=response.stop_reason not in finished)
+    return Turn(calls, cut_off=ended_early(response.stop_reason, calls))
 
 
 def write(answers: Sequence[Answer]) -> list[dict[str, Any]]:

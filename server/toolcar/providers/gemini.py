@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 
 from toolcar.core.tool import Tool
 from toolcar.providers.gemini_schema import parameters
+from toolcar.providers.heading import heading
 from toolcar.providers.turn import NO_ARGUMENTS, Answer, Turn, TurnCall, argument_text
 
 EXPECTED = "a whole generateContent response, or one of its candidates with `finishReason`"
@@ -43,8 +44,7 @@ class _Body(_Candidate):
 def definitions(tools: Sequence[Tool], strict: bool) -> list[dict[str, Any]]:
     declarations = [
         {
-            "name": tool.name,
-            **({"description": tool.description} if tool.description else {}),
+            **heading(tool),
             "parametersJsonSchema": parameters(tool.contract.input_schema),
         }
         for tool in tools

@@ -31,7 +31,8 @@ def _restricted(node: Schema) -> Schema:
     if "oneOf" in node and "anyOf" not in node:
         node = {**without(node, "oneOf"), "anyOf": node["oneOf"]}
     refused = [key for key in node if key not in _KEYWORDS]
-    plain = all(type(value) in (str, int, float) for value in node.get("enum", ()))
+    # Gemini also refuses an empty string there.
+    plain = all(type(value) in (str, int, float) and value != "" for value in node.get("enum", ()))
     if not plain or contradicts_itself(node):
         refused.append("enum")
     if "patternProperties" in node:  # Without it, this would apply to those keys too.

@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 
 from toolcar.core.schema import Schema
 from toolcar.core.tool import Tool
+from toolcar.providers.heading import heading
 from toolcar.providers.schemas.exact import exact
 from toolcar.providers.schemas.references import gather
 from toolcar.providers.schemas.walk import DEFS, types_of
@@ -35,8 +36,7 @@ class _Request(Struct):
 def definitions(tools: Sequence[Tool], strict: bool) -> list[dict[str, Any]]:
     return [
         {
-            "name": tool.name,
-            **({"description": tool.description} if tool.description else {}),
+            **heading(tool),
             "inputSchema": exact(tool.contract.input_schema) | {"type": "object"},
             "outputSchema": _output_schema(exact(tool.contract.output_schema)),
             **_annotations(tool),

@@ -1,10 +1,12 @@
 """OpenAI's strict mode, which its two APIs share."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
 from toolcar.core.schema import Schema
 from toolcar.core.tool import Tool
+from toolcar.providers.heading import heading
 from toolcar.providers.schemas.references import depth
 from toolcar.providers.schemas.simplify import simplify
 from toolcar.providers.schemas.strict import STRING_FORMATS, NotStrict, closed
@@ -18,6 +20,7 @@ from toolcar.providers.schemas.walk import (
 )
 
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
+_ESCAPED = re.compile(r'["\x00-\x1f]')
 
 
 def function(tool: Tool, strict: bool) -> dict[str, Any]:
@@ -25,15 +28,17 @@ def function(tool: Tool, strict: bool) -> dict[str, Any]:
     if strict:
         with suppress(NotStrict):
             parameters, fits = strict_schema(parameters), True
-    described = {"description": tool.description} if tool.description else {}
     # Always sent: to the Responses API, no flag means "strict if possible".
-    return {"name": tool.name, **described, "parameters": parameters, "strict": fits}
+    return {**heading(tool), "parameters": parameters, "strict": fits}
 
 
 def strict_schema(simple: Schema) -> Schema:
     """The strict form of a simplified schema, or NotStrict."""
     definitions = simple.get("$defs", {})
     for node in nodes(simple):
+        literals = (*node.get("properties", ()), *(values_of(node) or ()))
+        if any(isinstance(each, str) and _ESCAPED.search(each) for each in literals):
+            raise NotStrict("a key or enum value holds a double quote or a control character")
         for name, field in node.get("properties", {}).items():
             optional = name not in node.get("required", ()) and "default" not in field
             # As in a PATCH, where null clears a field: the model would have to clear or set it.

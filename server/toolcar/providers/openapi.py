@@ -9,6 +9,7 @@ import jsonschema_rs
 
 from toolcar.core.schema import ONEOFS, Schema
 from toolcar.core.tool import Tool
+from toolcar.providers.heading import heading
 from toolcar.providers.names import aliases
 from toolcar.providers.schemas.exact import public
 from toolcar.providers.schemas.prose import into_description
@@ -35,8 +36,7 @@ def definitions(tools: Sequence[Tool], strict: bool) -> dict[str, Any]:
         takes = _content(tool.contract.input_schema, f"{name}.input.", components)
         returns = _content(tool.contract.output_schema, f"{name}.output.", components)
         operation = {
-            "operationId": tool.name,
-            **({"description": tool.description} if tool.description else {}),
+            **heading(tool, "operationId"),
             "requestBody": {"required": True, "content": takes},
             "responses": {"200": {"description": "The tool's result.", "content": returns}},
         }

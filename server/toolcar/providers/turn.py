@@ -30,6 +30,13 @@ class Answer(NamedTuple):
     is_error: bool
 
 
+def ended_early(stop_reason: str | None, calls: list[TurnCall]) -> bool:
+    """By the stop reasons that Anthropic and Bedrock share."""
+    # A stop sequence is a proper end for text, but may have fallen inside a call.
+    finished = ("tool_use", "end_turn") if calls else ("tool_use", "end_turn", "stop_sequence")
+    return stop_reason not in finished
+
+
 def argument_text(raw: msgspec.Raw) -> str:
     """The arguments as the model wrote them: a string's contents, or an object's own bytes.
 

@@ -24,6 +24,7 @@ def gather(schema: Schema) -> tuple[Schema, dict[str, Schema]]:
     """Split a schema into its root and the definitions that it uses, under plain names."""
     references = References(schema)
     names: dict[Pointer | None, str] = {}
+    taken: set[str] = set()
     pending: list[tuple[str, Schema]] = []
 
     def visit(original: Schema) -> Schema:
@@ -32,7 +33,8 @@ def gather(schema: Schema) -> tuple[Schema, dict[str, Schema]]:
             if (target := references.target(original)) not in names:
                 stem = re.sub(r"[^A-Za-z0-9_.-]", "", ref.rpartition("/")[2]) or "Root"
                 candidates = (f"{stem}{n if n > 1 else ''}" for n in count(1))
-                names[target] = next(name for name in candidates if name not in names.values())
+                names[target] = next(name for name in candidates if name not in taken)
+                taken.add(names[target])
                 # A reference that leads out of this schema allows anything.
                 pending.append((names[target], as_object(target is None or references[target])))
             node["$ref"] = DEFS + names[target]

@@ -7,7 +7,14 @@ from toolcar.core.schema import MAX_EXACT_INTEGER, ONEOFS, Schema
 from toolcar.providers.schemas.merge import flatten, merge
 from toolcar.providers.schemas.prose import into_description
 from toolcar.providers.schemas.references import gather, reachable, uses
-from toolcar.providers.schemas.walk import COMBINATORS, DEFS, map_children, transform, without
+from toolcar.providers.schemas.walk import (
+    COMBINATORS,
+    DEFS,
+    map_children,
+    transform,
+    types_of,
+    without,
+)
 
 _NOISE = ("title", "$comment", "discriminator", "readOnly", "writeOnly", "xml", "externalDocs")
 _FLOAT_MAX = 3.4028234663852886e38
@@ -32,7 +39,7 @@ def simplify(schema: Schema) -> Schema:
 
     def rewrite(node: Schema) -> Schema:
         # Only after merging, which keeps one description of two.
-        return transform(inline(node), lambda below: into_description(below, [ONEOFS]))
+        return transform(inline(node), lambda below: _with_items(into_description(below, [ONEOFS])))
 
     shared = {name: rewrite(body) for name, body in definitions.items() if counts[name] > 1}
     root = _plain_root(rewrite(root), shared, frozenset())
@@ -49,6 +56,11 @@ def _quiet(node: Schema) -> Schema:
         and value not in _WIDTHS.get(key, ())
         and (key == ONEOFS or not key.startswith("x-"))
     }
+
+
+def _with_items(node: Schema) -> Schema:
+    """OpenAI refuses an array without `items`, such as a tuple, even outside strict mode."""
+    return {**node, "items": {}} if "array" in types_of(node) and "items" not in node else node
 
 
 def _plain_root(node: Schema, shared: dict[str, Schema], seen: frozenset[str]) -> Schema:

@@ -42,7 +42,7 @@ def closed(simple: Schema, allows: Callable[[str, Any], bool]) -> Schema:
         kinds = types_of(node)
         if "object" in kinds:
             node = _closed_object(node, is_root=is_root)
-        if "array" in kinds and ("items" not in node or "prefixItems" in node):
+        if "array" in kinds and (not node.get("items") or "prefixItems" in node):
             raise NotStrict("it takes a tuple, or a list of anything")
         kept = _COMMON + sum((_OF_TYPE.get(kind, ()) for kind in kinds), ())
         refused = [key for key, value in node.items() if key not in kept and not allows(key, value)]
