@@ -8,6 +8,7 @@ from toolcar.core.failure import field_path
 from toolcar.core.references import subschemas
 from toolcar.core.schema import EXACT, Schema
 from toolcar.core.tool import NotQuick, ReadOptions, Repair
+from toolcar.reading.digits import may_be_rounded, may_overflow
 from toolcar.reading.document import Document
 from toolcar.reading.enforced import as_enforced
 from toolcar.reading.problems import Place, Problem
@@ -20,7 +21,6 @@ from toolcar.reading.walk import Walk
 
 # Past this many, repairs in list items are reported once for the list, as `items[*].count`.
 _MAX_SINGLE_REPAIRS = 100
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789.E", b"0000000000e")
 
 
 class Reading(NamedTuple):
@@ -46,7 +46,7 @@ class Reader:
         """As `read`, with the value as compact JSON: checking the limits writes it anyway."""
         if parsed := parse_strictly(text, options.max_depth):
             value, written = parsed
-            if self._in_order(value, text):
+            if self._in_order(value, text, written):
                 return Reading(value, [], []), written
         if options.quick:
             raise NotQuick
@@ -57,8 +57,8 @@ class Reader:
         # JSON text in a string may have added levels.
         return reading, check_limits(reading.value, options.max_depth)
 
-    def _in_order(self, value: Any, text: str) -> bool:
-        if self._has_exact_numbers and _may_be_rounded(text):
+    def _in_order(self, value: Any, text: str, written: bytes) -> bool:
+        if may_overflow(written) or (self._has_exact_numbers and may_be_rounded(text)):
             return False
         if self._root.hidden and isinstance(value, dict) and any(map(self._root.hides, value)):
             return False
@@ -71,7 +71,7 @@ class Reader:
         else:
             value, kinds = parser.parse(text)
         repairs = [Repair(kind) for kind in dict.fromkeys(kinds)]
-        if self._in_order(value, text):
+        if self._in_order(value, text, check_limits(value, options.max_depth)):
             return Reading(value, repairs, [])
         result = Walk(parser, repair=options.repair).read(self._root, value, Place())
         if options.repair:
@@ -89,12 +89,6 @@ class Reader:
     @cached_property
     def _screen(self) -> Callable[[Any], bool]:
         return build_screen(self._shapes)
-
-
-def _may_be_rounded(text: str) -> bool:
-    """A float holds any 15 digits, unless their exponent is extreme."""
-    outline = text.encode(errors="replace").translate(_DIGITS_AS_ZEROS)
-    return b"0" * 16 in outline or b"0e-000" in outline
 
 
 def _report(repairs: list[tuple[str, Place]]) -> list[Repair]:

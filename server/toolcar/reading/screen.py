@@ -1,5 +1,5 @@
-"""The fast path's check of what validation lets through: 15.0 for an integer, an integer too
-large for a float, a misspelt field among extra keys, and oneof clashes.
+"""The fast path's check of what validation lets through: 15.0 for an integer, a misspelt field
+among extra keys, and oneof clashes.
 
 It is a second, skeletal schema in Draft 4, where no float is an integer, so it runs natively. It
 merges the branches of unions, so it may also stop a value that the slow path then finds in order.
@@ -11,12 +11,12 @@ from typing import Any
 import jsonschema_rs
 
 from toolcar.core.references import CONDITIONAL, IN_PLACE, Pointer
-from toolcar.core.schema import FLOAT, ONEOFS, Schema
+from toolcar.core.schema import ONEOFS, Schema
 from toolcar.reading.names import Names
 from toolcar.reading.shape import ANY_TYPE, Shapes
 
-# Far short of what a float holds, but only bounds of 64 bits are quick to check.
-_NO_LONG_INTEGER = {"not": {"type": "integer", "not": {"minimum": -(2**63), "maximum": 2**63 - 1}}}
+_CONTAINERS = {"array", "object"}
+_NUMBERS = {"integer", "number"}
 
 
 def build_screen(shapes: Shapes) -> Callable[[Any], bool]:
@@ -24,8 +24,13 @@ def build_screen(shapes: Shapes) -> Callable[[Any], bool]:
     numbers: dict[frozenset[Pointer], int] = {}
     pending: list[frozenset[Pointer]] = []
 
+    def is_integral(pointer: Pointer) -> bool:
+        parts = document.closure([pointer], *IN_PLACE)
+        conditional = [below for part in parts for below in document.below(part, *CONDITIONAL)]
+        return any(shapes.types(p) & _NUMBERS == {"integer"} for p in (pointer, *conditional))
+
     def refer(pointers: Iterable[Pointer]) -> Schema:
-        group = frozenset(p for p in pointers if shapes.types(p) & {"integer", "array", "object"})
+        group = frozenset(p for p in pointers if shapes.types(p) & _CONTAINERS or is_integral(p))
         if not group:
             return {}
         if group not in numbers:
@@ -44,10 +49,6 @@ def build_screen(shapes: Shapes) -> Callable[[Any], bool]:
         for pointer in below("properties"):
             named.setdefault(pointer[-1], [*others]).append(pointer)
         oneofs = [names for part in parts for names in document[part].get(ONEOFS, ()) if names]
-        integral = any(
-            shapes.types(pointer) & {"integer", "number"} == {"integer"}
-            for pointer in (*group, *below(*CONDITIONAL))
-        )
         node: Schema = {
             "properties": {name: ref for name, found in named.items() if (ref := refer(found))},
             "additionalProperties": refer(others),
@@ -57,12 +58,10 @@ def build_screen(shapes: Shapes) -> Callable[[Any], bool]:
             # Only an object that has extra keys is handed to Python.
             closed = {"properties": {name: {} for name in named}, "additionalProperties": False}
             node["anyOf"] = [closed, {"wellSpelt": list(named)}]
-        if integral:
+        if any(map(is_integral, group)):
             node["type"] = sorted(ANY_TYPE - {"number"})
         if oneofs:
             node["allOf"] = list(map(_at_most_one, oneofs))
-        if any(FLOAT in document[part] for part in parts):
-            node |= _NO_LONG_INTEGER
         return {keyword: setting for keyword, setting in node.items() if setting}
 
     root = refer([()])

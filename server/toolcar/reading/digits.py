@@ -1,0 +1,25 @@
+"""Tells from JSON text alone, and so quickly, whether it may hold a number that no float can."""
+
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789.E", b"0000000000e")
+# No integer of fewer digits is too large for a float.
+_LONG_INTEGER = 309
+_STRIDE = 8
+
+
+def may_be_rounded(text: str) -> bool:
+    """A float holds any 15 digits, unless their exponent is extreme."""
+    outline = text.encode(errors="replace").translate(_DIGITS_AS_ZEROS)
+    return b"0" * 16 in outline or b"0e-000" in outline
+
+
+def may_overflow(data: bytes) -> bool:
+    # A sample of the bytes clears most texts at a fraction of the cost.
+    return (
+        len(data) >= _LONG_INTEGER
+        and _has_digits(data[::_STRIDE], _LONG_INTEGER // _STRIDE)
+        and _has_digits(data, _LONG_INTEGER)
+    )
+
+
+def _has_digits(data: bytes, in_a_row: int) -> bool:
+    return b"0" * in_a_row in data.translate(_DIGITS_AS_ZEROS)
