@@ -1,9 +1,11 @@
 import asyncio
+import contextlib
 
 import pytest
 
 from harness import write_folder
 from toolcar.app.settings import Settings
+from toolcar.executors.python.jobs import JobRunner
 from toolcar.executors.python.warden_link import WardenLink
 from toolcar.folder.files import read_folder
 from toolcar.folder.loader import Loader
@@ -17,7 +19,8 @@ def load(tmp_path_factory):
 
     async def tools(files):
         folder = read_folder(write_folder(tmp_path_factory.mktemp("tools"), files))
-        loaded = await Loader(folder, warden, settings.limits, None, False, lambda: None).load()
+        with contextlib.closing(JobRunner(warden)) as jobs:
+            loaded = await Loader(folder, warden, settings.limits, jobs, False, lambda: None).load()
         await loaded.resources.aclose()
         return {tool.name: tool for tool in loaded.tools}
 

@@ -120,6 +120,9 @@ def default(text):
         ({"toolcar.toml": "[tools.get_item]\ntimeout = '1s'"}, "toolcar.toml:2", "`float`"),
         ({"toolcar.toml": "[tools.get_item]\ntimeout =\xa01"}, "toolcar.toml:2", "U+00A0"),
         (extra("@tool(idempotency_level='x')\ndef f() -> int: ..."), "h.py:7", "NO_SIDE_EFFECTS"),
+        # Long files are parsed in another process.
+        ({"h.py": HANDLER + "def (\n" + "#\n" * 20_000}, "h.py:6", "invalid syntax"),
+        ({"a.proto": proto(field="strin key = 1;" + " " * 40_000)}, "a.proto:9", '"strin"'),
         ({"h.py": HANDLER.encode("utf-16")}, "h.py:1", "UTF-8"),
         ({"toolcar.toml": "[tools.get_items]"}, "toolcar.toml:1", "Did you mean `get_item`"),
         ({"toolcar.toml": "[tool.get_item]"}, "toolcar.toml:1", "Did you mean `tools`"),
@@ -174,6 +177,11 @@ def test_imports_subfolders_and_editions(load, root):
         """,
     }
     assert load(files)["get_http_price"].contract.input_schema["required"] == ["sku"]
+
+
+def test_long_files_load(load):
+    files = {"a.proto": proto() + " " * 40_000, "h.py": HANDLER + "#\n" * 20_000}
+    assert load(files)["get_item"].rpc == "test.v1.S/GetItem"
 
 
 def test_only_handler_modules_are_imported(load):

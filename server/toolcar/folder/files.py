@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from toolcar.core.failure import SetupError
 CONFIG = "toolcar.toml"
 
 _SKIPPED_FOLDERS = {"node_modules", "__pycache__", "site-packages", "test", "tests"}
+# In UTF-16, whose every other byte is NUL, the words would be missed.
+_SIGN_OF_TOOLS = re.compile(rb"toolcar|@\s*tool\b|\0")
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py|tests?\.py")
 
 
@@ -54,13 +57,14 @@ def list_files(root: Path) -> list[Path]:
     return found
 
 
-def handler_modules(files: FolderFiles) -> dict[str, int]:
+def may_hold_handlers(sources: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The sources that are worth parsing."""
+    return {path: source for path, source in sources.items() if _SIGN_OF_TOOLS.search(source)}
+
+
+def handler_modules(sources: Mapping[str, bytes]) -> dict[str, int]:
     """The modules that use `tool`, each with the number of times that it does."""
-    counts = {
-        path: _count_uses(path, source)
-        for path, source in files.sources.items()
-        if re.search(rb"toolcar|@\s*tool\b|\0", source)
-    }
+    counts = {path: _count_uses(path, source) for path, source in sources.items()}
     return {path: count for path, count in counts.items() if count}
 
 

@@ -16,9 +16,10 @@ from toolcar.core.tool import Tool
 from toolcar.executors.python.module import Module
 from toolcar.executors.python.warden_link import WardenLink
 from toolcar.folder.config import Config
-from toolcar.folder.files import FolderFiles, handler_modules
+from toolcar.folder.files import FolderFiles, handler_modules, may_hold_handlers
 from toolcar.folder.mistakes import Mistakes, clash, find_mistakes
 from toolcar.folder.modules import ModuleLoader
+from toolcar.folder.parsing import parse
 from toolcar.folder.upstreams import Upstream, load_upstream, secret_variables
 
 
@@ -56,11 +57,12 @@ class Loader:
         return self.loaded
 
     async def _load(self, config: Config) -> None:
-        counts = await asyncio.to_thread(handler_modules, self.files)
+        counts = await parse(handler_modules, may_hold_handlers(self.files.sources), self.offload)
         # Workers import while the contracts compile.
-        index = asyncio.create_task(asyncio.to_thread(self._compile))
+        index = asyncio.create_task(self._compile())
         modules = ModuleLoader(counts, index, config, self.mistakes, warm=self.warm)
-        await asyncio.gather(index, modules.load(partial(self._open_module, config)))
+        await modules.load(partial(self._open_module, config))
+        await index
         self.mistakes.raise_any()
 
         await asyncio.gather(*(self._connect(name, config) for name in config.upstreams))
@@ -93,10 +95,11 @@ class Loader:
             tools = await load_upstream(upstream)
             self.loaded.tools += tools
 
-    def _compile(self) -> dict[str, Rpc]:
+    async def _compile(self) -> dict[str, Rpc]:
         """The rpcs by the names that a handler can have: the tool's, or else the rpc's own."""
         with self.mistakes.noting():
-            self.rpcs = _rpcs_of(self.files)
+            compiled = await parse(compile_protos, self.files.protos, self.offload)
+            self.rpcs = await asyncio.to_thread(_rpcs_of, *compiled)
         index: dict[str, Rpc] = {}
         for rpc in self.rpcs:
             if (first := index.setdefault(rpc.settings["name"], rpc)) is not rpc:
@@ -117,8 +120,7 @@ class Loader:
         return module
 
 
-def _rpcs_of(files: FolderFiles) -> list[Rpc]:
-    serialized, paths = compile_protos(files.protos)
+def _rpcs_of(serialized: bytes, paths: dict[str, str]) -> list[Rpc]:
     descriptors = Descriptors(serialized, paths)
     services = [s for file in descriptors.files if file.name in paths for s in file.services]
     return find_rpcs(descriptors, [method for service in services for method in service.methods])

@@ -44,8 +44,9 @@ class ModuleLoader:
         self._turns = asyncio.Semaphore(_LOADING_AT_ONCE)
 
     async def load(self, open_module: Callable[[str], Module]) -> None:
-        loads = (self._load(open_module(file)) for file in self._tool_counts)
-        self.pairings = [pairing for own in await asyncio.gather(*loads) for pairing in own]
+        async with asyncio.TaskGroup() as group:
+            loads = [group.create_task(self._load(open_module(file))) for file in self._tool_counts]
+        self.pairings = [pairing for load in loads for pairing in load.result()]
 
     async def _load(self, module: Module) -> list[Pairing]:
         share = _WARM_WORKERS // len(self._tool_counts)
