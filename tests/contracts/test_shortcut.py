@@ -32,7 +32,7 @@ def check(declarations, calls):
     passed = [value for value, _, problems in readings if not problems and surely_valid(value)]
     for value in passed:
         message = message_from_json_value(contract.request.type, value)
-        assert not descriptors.validator.collect_violations(message), value
+        assert not descriptors.validator(message.desc()).collect_violations(message), value
     return passed
 
 

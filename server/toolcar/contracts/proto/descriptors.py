@@ -27,6 +27,8 @@ Element = DescMessage | DescEnum | ScalarType
 # Field numbers in descriptor.proto, which make up the paths of source locations.
 _MESSAGES, _ENUMS, _SERVICES = 4, 5, 6
 _MEMBERS, _NESTED_MESSAGES, _NESTED_ENUMS = 2, 3, 4
+# A validator takes longer to learn a file, the more files it knows.
+_FILES_PER_VALIDATOR = 50
 
 
 class Descriptors:
@@ -34,11 +36,17 @@ class Descriptors:
         files = FileDescriptorSet.from_binary(serialized)
         self.serialized = serialized
         self.registry = files.to_registry()
-        self.validator = protovalidate.Validator(self.registry)
         self.files = [file for proto in files.file if (file := self.registry.file(proto.name))]
+        self._validators: dict[str, protovalidate.Validator] = {}
+        for start in range(0, len(self.files), _FILES_PER_VALIDATOR):
+            names = (file.name for file in self.files[start : start + _FILES_PER_VALIDATOR])
+            self._validators |= dict.fromkeys(names, protovalidate.Validator(self.registry))
         self._paths = paths or {}
         self._options: dict[tuple[Any, str], dict[str, Any]] = {}
         self._locations: dict[str, dict[int, Any]] = {}
+
+    def validator(self, message: DescMessage) -> protovalidate.Validator:
+        return self._validators[message.file.name]
 
     def options(self, element: Any, extension: str) -> dict[str, Any]:
         """A custom option of a descriptor, such as `buf.validate.field`, in its JSON form."""

@@ -96,7 +96,7 @@ def _check_message(descriptors: Descriptors, message: DescMessage) -> None:
         descriptors.options(field, "buf.validate.field")  # Refuses one that is malformed.
     try:
         # This also compiles the rules, so that the first call does not.
-        descriptors.validator.collect_violations(message.type())
+        descriptors.validator(message).collect_violations(message.type())
     except protovalidate.CompilationError as error:
         raise SetupError(
             f"{descriptors.place(message)}: fix a rule of {message.name}: {error}"

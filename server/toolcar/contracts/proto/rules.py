@@ -30,10 +30,11 @@ class Rules:
     def __init__(self, descriptors: Descriptors, message: DescMessage) -> None:
         self._descriptors = descriptors
         self._message = message
+        self._validator = descriptors.validator(message)
 
     def hold_for(self, message: Message[Any]) -> bool:
         try:
-            return not self._descriptors.validator.collect_violations(message, fail_fast=True)
+            return not self._validator.collect_violations(message, fail_fast=True)
         except protovalidate.EvaluationError:
             return False
 
@@ -45,7 +46,7 @@ class Rules:
         # Rules about a part that had to be left out would judge what the model did not send.
         holes = [p.path for p in problems if p.violation.rule != "unknown_key"]
         try:
-            violations = self._descriptors.validator.collect_violations(message)
+            violations = self._validator.collect_violations(message)
         except protovalidate.EvaluationError:
             return problems or [Place().problem("cel", "cannot be checked by the tool's rules")]
         for violation in violations:
