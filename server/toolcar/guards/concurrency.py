@@ -34,9 +34,9 @@ class Gate:
                 turn.set_result(None)
 
     def note(self, seconds: float) -> None:
-        self.typical_seconds += (seconds - self.typical_seconds) / (
-            4 if self.typical_seconds else 1
-        )
+        """A moving average, which starts at the first value."""
+        weight = 0.25 if self.typical_seconds else 1
+        self.typical_seconds += weight * (seconds - self.typical_seconds)
 
 
 class Concurrency:
