@@ -3,11 +3,13 @@
 import asyncio
 import json
 import threading
+import urllib.request
 from collections import Counter
 
 import grpc
 import psutil
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from harness import Sidecar, eventually, write_folder
 from toolcar.core.settings import MIB
@@ -44,9 +46,8 @@ STREAM = "/toolcar.v1.ToolService/StreamCalls"
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    with Sidecar(
-        write_folder(tmp_path_factory.mktemp("limits"), {"tools.py": HANDLERS})
-    ) as started:
+    folder = write_folder(tmp_path_factory.mktemp("limits"), {"tools.py": HANDLERS})
+    with Sidecar(folder, "--metrics-listen", "127.0.0.1:0") as started:
         yield started
 
 
@@ -69,6 +70,18 @@ def sidecar(served):
 
 def code(outcome):
     return "OK" if outcome.ok else outcome.error.code.name
+
+
+def counted_as_overloaded(sidecar, tool):
+    address = sidecar.events("serving metrics")[0]["listen"]
+    with urllib.request.urlopen(f"http://{address}/metrics") as page:
+        families = text_string_to_metric_families(page.read().decode())
+    return sum(
+        sample.value
+        for family in families
+        for sample in family.samples
+        if sample.name.endswith("_count") and {tool, "OVERLOADED"} <= set(sample.labels.values())
+    )
 
 
 def frames(name, arguments, count, each=128):
@@ -167,7 +180,7 @@ def test_a_flood_on_one_stream_gets_one_answer_for_each_call(sidecar):
             assert result.id not in answers
             answers[result.id] = json.loads(result.response.content)
     endings = Counter(answer is True or answer["error"]["code"] for answer in answers.values())
-    print(endings)
     assert len(answers) == count
     assert endings[True] > 2048
     assert endings.keys() <= {True, "OVERLOADED"}
+    assert counted_as_overloaded(sidecar, "takes") == endings["OVERLOADED"]

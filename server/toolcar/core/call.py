@@ -65,6 +65,8 @@ class Call:
     batch_id: str = ""
     # The front knows already that the call must not run, as when its turn was cut off.
     refusal: Failure | None = None
+    # How many calls it speaks for. Under overload, a front refuses many with one answer.
+    count: int = 1
     # Times are on the `time.monotonic` clock. The deadline is the caller's until the tool is
     # known, and from then on the earlier of the two.
     received: float = field(default_factory=time.monotonic)

@@ -70,10 +70,8 @@ class Metrics:
             code = failure.code.name
             raise
         finally:
-            tool = tool_label(call)
-            _observe(
-                self._durations[tool, code], _DURATION_BOUNDS, time.monotonic() - call.received
-            )
+            tool, seconds = tool_label(call), time.monotonic() - call.received
+            _observe(self._durations[tool, code], _DURATION_BOUNDS, seconds, call.count)
             if call.started is not None:
                 _observe(self._waits[tool,], _WAIT_BOUNDS, call.started - call.received)
             if call.repairs:
@@ -144,9 +142,9 @@ def _histograms(bounds: Sequence[float]) -> dict[tuple[str, ...], Row]:
     return defaultdict(lambda: [0] * (len(bounds) + 2))
 
 
-def _observe(row: Row, bounds: Sequence[float], seconds: float) -> None:
-    row[bisect_left(bounds, seconds)] += 1
-    row[-1] += seconds
+def _observe(row: Row, bounds: Sequence[float], seconds: float, count: int = 1) -> None:
+    row[bisect_left(bounds, seconds)] += count
+    row[-1] += seconds * count
 
 
 def _copy(rows: dict[tuple[str, ...], Row]) -> dict[tuple[str, ...], Row]:

@@ -115,8 +115,8 @@ class CallStream:
             self._heed_cancels(frame)
         for name, ((id, call_id), *alike) in by_tool.items():
             call = self._envelope.call(name, "{}")
-            call.call_id, call.refusal = call_id, _overloaded("")
-            call.refusal.log = {"calls": 1 + len(alike), "hint": "the front is at its capacity"}
+            call.call_id, call.count, call.refusal = call_id, 1 + len(alike), _overloaded("")
+            call.refusal.log = {"calls": call.count, "hint": "the front is at its capacity"}
             self._submit(id, call, tuple(alike))
 
     def _heed_cancels(self, frame: Frame) -> None:
