@@ -1,4 +1,4 @@
-"""What recording costs a sidecar on one core, and what a report on a million calls takes."""
+"""What recording costs a sidecar on one core, and how long a replay and a report take."""
 
 import itertools
 import os
@@ -18,6 +18,7 @@ from toolcar.v1 import service_pb2
 _BATCH = 64
 _BATCHES_A_TURN = 60
 _TURNS = 12
+_REPLAYED_CALLS = 10_000
 _REPORTED_CALLS = 1_000_000
 
 
@@ -27,18 +28,24 @@ def main() -> None:
         plain, recording = _microseconds_a_call(file)
         with open_recording(file) as recorded:
             calls = list(recorded.calls())
-        million = Path(scratch, "million.jsonl")
-        with million.open("wb") as out:
-            out.write(encode_lines([recorded.header]))
-            for start in range(0, _REPORTED_CALLS, len(calls)):
-                out.write(encode_lines(calls[: _REPORTED_CALLS - start]))
-        seconds, megabytes = _report(million)
+
+        def repeated(count: int) -> Path:
+            with (path := Path(scratch, f"{count}.jsonl")).open("wb") as out:
+                out.write(encode_lines([recorded.header]))
+                for start in range(0, count, len(calls)):
+                    out.write(encode_lines(calls[: count - start]))
+            return path
+
+        out = Path(scratch, "out")
+        replay = _cost("replay", repeated(_REPLAYED_CALLS), rig.TOOLS, "--out", out)
+        report = _cost("report", repeated(_REPORTED_CALLS), "--html", f"{out}.html")
     rows = [
         ["CPU a call, not recording", f"{plain:.1f} µs"],
         ["CPU a call, recording", f"{recording:.1f} µs"],
         ["Throughput lost on one core", f"{1 - plain / recording:.1%}"],
         ["Calls dropped", recorded.dropped],
-        ["Report on a million calls", f"{seconds:.1f} s, {megabytes:.0f} MB"],
+        [f"Replay of {_REPLAYED_CALLS:,} calls", replay],
+        [f"Report on {_REPORTED_CALLS:,} calls", report],
     ]
     rig.print_table(["Recording", "Measured"], rows)
 
@@ -83,14 +90,15 @@ def _accounted_for(file: Path) -> int:
         return sum(1 for _ in recording.calls()) + recording.dropped
 
 
-def _report(file: Path) -> tuple[float, float]:
+def _cost(*arguments: object) -> str:
+    """The time that a command takes, and the memory of its largest process."""
     began = time.monotonic()
-    command = [sys.executable, "-m", "toolcar", "report", str(file), "--html", f"{file}.html"]
+    command = [sys.executable, "-m", "toolcar", *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit("The report failed.")
-    return time.monotonic() - began, usage.ru_maxrss / 1024
+        sys.exit(f"The {arguments[0]} failed.")
+    return f"{time.monotonic() - began:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
 
 
 if __name__ == "__main__":

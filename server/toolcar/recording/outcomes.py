@@ -93,6 +93,12 @@ def count_tokens(samples: list[Sample]) -> list[int]:
     ]
 
 
+def tokens_in(result: bytes) -> int:
+    """As `count_tokens` of its sample, without the cost of setting up a batch."""
+    head = result[:SAMPLE_BYTES]
+    return tokens.count(head.decode("utf-8", "ignore")) * len(result) // max(len(head), 1)
+
+
 @cache
 def _pydantic_rules() -> frozenset[str]:
     from pydantic_core.core_schema import ErrorType

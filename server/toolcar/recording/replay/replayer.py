@@ -15,7 +15,7 @@ from toolcar.core.failure import Failure
 from toolcar.core.tool import Tool
 from toolcar.recording import paths, typed
 from toolcar.recording.format import OK, CallRecord
-from toolcar.recording.outcomes import Ending, count_tokens, mends, sample
+from toolcar.recording.outcomes import Ending, mends, tokens_in
 
 # These are about a key's presence or a value's type, which a recording keeps as they were.
 _NOT_ABOUT_VALUES = {"required", "unknown_key", "type", "oneof"}
@@ -122,8 +122,9 @@ class Replayer:
             # The tool's own code could not be asked when the stand-ins were drawn.
             record.verdict_lost |= ending.by_own_check and _blames_stand_in(record, self.hidden)
         elif not call.typed:
-            results = [call.whole_result or outcome.content, outcome.content]
-            record.tokens_before, record.tokens_after = count_tokens(list(map(sample, results)))
+            record.tokens_after = tokens_in(outcome.content)
+            whole = call.whole_result
+            record.tokens_before = tokens_in(whole) if whole else record.tokens_after
         return record
 
 
