@@ -50,10 +50,10 @@ class StdioTransport:
 
     async def _serve(self) -> None:
         options = self._sdk.create_initialization_options(NotificationOptions(tools_changed=True))
-        messages = (seal(line)[1] async for line in self._input.lines())
+        messages: Any = (seal(line)[1] async for line in self._input.lines())
         try:
-            async with stdio_server(cast(Any, messages), cast(Any, self._output)) as streams:
-                await self._sdk.run(*streams, options)
+            async with stdio_server(messages, cast(Any, self._output)) as (incoming, outgoing):
+                await self._sdk.run(incoming, outgoing, options)
         except Exception as error:
             log.warning("the MCP connection broke", **redaction.describe(error))
         self._output.end()
