@@ -14,6 +14,7 @@ from toolcar.recording.report.building import Criteria, build_report
 
 LIVE = Path(__file__).with_name("version-1.jsonl")
 REPLAY = Path(__file__).with_name("version-1-replay.jsonl")
+OVERLOAD = Path(__file__).with_name("version-1-overload.jsonl")
 SAMPLES = sorted(LIVE.parent.glob("version-1*.jsonl"))
 CRITERIA = Criteria(5.0, {}, 0.5, 0.2)
 
@@ -42,6 +43,15 @@ def test_version_1_is_reported_on_and_replayed(tmp_path, calls_in):
     # The last two calls are to tools that the example lacks.
     codes = [[call["code"] for call in calls_in(file)[:-2]] for file in (REPLAY, tmp_path / "out")]
     assert codes[0] == codes[1]
+
+
+def test_a_line_that_stands_for_many_calls_counts_as_many(tmp_path):
+    assert toolcar("replay", OVERLOAD, QUICKSTART, "--out", tmp_path / "out").returncode == 0
+    for file, not_run in (OVERLOAD, 0), (tmp_path / "out", 896):
+        summary = build_report([file], CRITERIA).summary
+        assert (summary.calls, summary.not_run) == (897, not_run)
+        assert (summary.failures[0].code, summary.failures[0].calls) == ("OVERLOADED", 896)
+        assert summary.tools["query_resource_summary"].failed == summary.failed
 
 
 def test_it_opens_however_it_was_saved_and_a_later_version_is_refused(tmp_path):

@@ -1,3 +1,4 @@
+import asyncio
 import resource
 import signal
 
@@ -6,13 +7,16 @@ import pytest
 
 from harness import QUICKSTART, Sidecar, eventually, toolcar, write_folder
 from toolcar.contracts.json_schema import JsonSchemaContract
-from toolcar.core.failure import SetupError
+from toolcar.core.call import Call
+from toolcar.core.codes import ErrorCode
+from toolcar.core.failure import Failure, SetupError
 from toolcar.core.tool import ReadOptions
 from toolcar.recording.files import open_recording
 from toolcar.recording.format import CallRecord, encode_lines
 from toolcar.recording.headers import make_header
 from toolcar.recording.record.journal import Journal
 from toolcar.recording.record.notes import Subject, write_lines
+from toolcar.recording.record.recorder import LiveRecorder
 
 HEADER = encode_lines([make_header("live", "id", [], {})])
 
@@ -47,7 +51,8 @@ def test_calls_that_a_full_disk_refuses_are_counted_in_the_file(tmp_path):
     journal._failing = True  # Its warning would go to pytest's own file, under the same limit.
     resource.setrlimit(resource.RLIMIT_FSIZE, ((tmp_path / "r").stat().st_size + 9, limits[1]))
     try:
-        journal.write(lines([2, 3]), dropped=5)
+        shed = encode_lines([CallRecord("tool", "OVERLOADED", 3, 1, count=4)])
+        journal.write(lines([2]) + shed, dropped=2)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert read(tmp_path / "r") == ([1], 7, 0)
@@ -94,6 +99,29 @@ def test_a_side_process_asks_for_a_contract_only_once():
     introduction = JsonSchemaContract({}, {}), ReadOptions(), b"key"
     assert write_lines(note, 0, {}) is None
     assert b'"OK"' in write_lines(note, 0, {-1: introduction}) == write_lines(note, 0, {})
+
+
+@pytest.mark.parametrize(("crashes", "counts", "dropped"), [(False, [128, 1], 0), (True, [], 129)])
+def test_each_call_of_a_shed_frame_is_accounted_for(tmp_path, crashes, counts, dropped):
+    async def offload(call, function, *arguments):
+        if crashes:
+            raise Failure(ErrorCode.WORKER_CRASHED)
+        return function(*arguments)
+
+    async def refuse(call):
+        raise Failure(ErrorCode.OVERLOADED)
+
+    async def record():
+        recorder = LiveRecorder(Journal(tmp_path / "r", 10**9, keep=1), {}, offload)
+        recorder.use([])
+        for count in 128, 1:
+            with pytest.raises(Failure):
+                await recorder.observers[0](Call("tool", "", count=count), refuse)
+        await recorder.close()
+
+    asyncio.run(record())
+    with open_recording(tmp_path / "r") as recording:
+        assert ([call.count for call in recording.calls()], recording.dropped) == (counts, dropped)
 
 
 def test_a_typed_call_outlives_a_kill_and_is_replayed_as_typed(tmp_path, calls_in):

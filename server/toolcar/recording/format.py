@@ -100,6 +100,8 @@ class CallRecord(Struct, tag="call", omit_defaults=True, gc=False):
     near: tuple[str, ...] = ()
     # In a replay: the code is the recording's, or else says only that the call is valid.
     not_run: Literal["", "unread", "side_effects"] = ""
+    # How many calls the line stands for. Under overload, many are refused unread with one answer.
+    count: Annotated[int, Meta(ge=1, lt=2**53)] = 1
 
 
 Line = Header | Dropped | CallRecord

@@ -28,6 +28,8 @@ class Ending(NamedTuple):
     suggestions: tuple[str, ...]
     # The contract let the arguments pass, so what is said of them is the executor's word.
     after_reading: bool
+    # How many calls ended with this one failure.
+    calls: int
 
     @classmethod
     def of(cls, call: Call, failure: Failure) -> "Ending":
@@ -39,6 +41,7 @@ class Ending(NamedTuple):
             tuple(failure.violations),
             tuple(failure.suggestions),
             call.valid_arguments is not None,
+            call.count,
         )
 
     @property
@@ -49,7 +52,7 @@ class Ending(NamedTuple):
 
     def write_to(self, record: CallRecord, vocabulary: Vocabulary | None) -> None:
         """Without a vocabulary no tool was found, and the suggestions are the catalog's."""
-        record.code, record.reason = self.code.name, self.reason
+        record.code, record.reason, record.count = self.code.name, self.reason, self.calls
         record.fault = MEANINGS[self.code].fault.name
         if vocabulary is None:
             record.near = self.suggestions

@@ -6,13 +6,17 @@ import fcntl
 import os
 from pathlib import Path
 
+import msgspec
+
 from toolcar.core import log
 from toolcar.core.failure import SetupError
 from toolcar.recording.files import kind_of
+from toolcar.recording.format import CallRecord
 
 # Of one width, and rewritten in place: that works on a full disk too.
 _DROPPED = b'{"type":"dropped","calls":%-15d}\n'
 _OTHER_CONTENT = "It is not a live recording of this format. Record to another file."
+_decode_calls = msgspec.json.Decoder(CallRecord).decode_lines
 
 
 class Journal:
@@ -50,7 +54,7 @@ class Journal:
             while start < len(lines):
                 start += self._append_what_fits(lines, start)
         except OSError as error:
-            self._uncounted += lines.count(b"\n", start)
+            self._uncounted += sum(call.count for call in _decode_calls(lines[start:]))
             if not self._failing:
                 log.warning("recording drops calls", file=str(self._path), reason=error.strerror)
             self._failing = True

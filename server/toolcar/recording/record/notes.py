@@ -50,6 +50,11 @@ def subjects_in(fields: list[Any]) -> set[Subject]:
     return set(fields[::NOTE_FIELDS]) - {None}
 
 
+def calls_in(fields: list[Any]) -> int:
+    extra = sum(field.calls - 1 for field in fields if isinstance(field, Ending))
+    return len(fields) // NOTE_FIELDS + extra
+
+
 def write_lines(
     fields: list[Any], clock_offset: float, introductions: Mapping[int, Introduction]
 ) -> bytes | None:

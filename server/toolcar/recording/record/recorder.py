@@ -81,7 +81,7 @@ class LiveRecorder(Recorder):
         batch = self._batches[-1]
         if batch.weight > _BATCH_BYTES:
             if sum(each.weight for each in self._batches) > _MOST_WAITING_BYTES:
-                self._writer.dropped += 1
+                self._writer.dropped += call.count
                 return
             self._batches.append(batch := Batch())
         subject = hidden = ending = shown = whole = None

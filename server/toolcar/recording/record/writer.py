@@ -15,9 +15,9 @@ from toolcar.core.call import Call, Offload
 from toolcar.core.failure import Failure
 from toolcar.recording.record.journal import Journal
 from toolcar.recording.record.notes import (
-    NOTE_FIELDS,
     Introduction,
     Subject,
+    calls_in,
     subjects_in,
     write_lines,
 )
@@ -95,7 +95,7 @@ class Writer:
                 lines = await send({s.number: self.introductions[s] for s in subjects_in(notes)})
             return lines or b""
         except Exception as error:
-            self.dropped += (calls := len(notes) // NOTE_FIELDS)
+            self.dropped += (calls := calls_in(notes))
             why = {"code": error.code.name} if isinstance(error, Failure) else {}
             log.warning("recording drops calls", calls=calls, **why or redaction.describe(error))
             return b""

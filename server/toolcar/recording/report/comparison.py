@@ -34,7 +34,7 @@ class Change(Struct):
     regression: bool
     # Their stand-ins were not judged as the real calls were, so they prove nothing.
     verdict_lost: bool
-    # Each call's position in the recording, from 1.
+    # Each call's position among the recording's `call` lines, from 1.
     calls: list[int]
 
 
@@ -84,7 +84,7 @@ def compare(
         if new:
             on_call(new)
         if not (old and new):
-            unmatched += 1
+            unmatched += (old or new).count
             continue
         if old.tool != new.tool or old.arguments != new.arguments:
             raise SetupError(

@@ -78,10 +78,10 @@ class Tally:
 
     def add(self, call: CallRecord) -> None:
         tool = self._tools[call.tool]
-        tool.calls += 1
+        tool.calls += call.count
         tool.tokens_before += call.tokens_before
         tool.tokens_after += call.tokens_after
-        self._not_run += bool(call.not_run)
+        self._not_run += call.count if call.not_run else 0
         self._verdict_lost += call.verdict_lost
         if call.run_us is not None:
             tool.latencies.add(call.total_us, cut_short=call.code in CUT_SHORT)
@@ -89,17 +89,17 @@ class Tally:
             tool.in_second = tool.in_second + 1 if second == tool.second else 1
             tool.second, tool.peak_rate = second, max(tool.peak_rate, tool.in_second)
         if call.code != OK:
-            tool.failed += 1
+            tool.failed += call.count
             reason = call.reason or (call.unread.kind if call.unread and call.tool else "")
             if call.near and not reason:
                 reason = f"close to {call.near[0]}"
-            self._failures[call.tool, call.fault, call.code, reason] += 1
+            self._failures[call.tool, call.fault, call.code, reason] += call.count
             for breach in call.violations:
                 self._fields[call.tool, breach.field, breach.rule] += 1
         if call.repairs:
-            self._repaired += 1
+            self._repaired += call.count
             for mend in call.repairs:
-                self._repairs[call.tool, mend.kind, mend.field] += 1
+                self._repairs[call.tool, mend.kind, mend.field] += call.count
 
     def summary(
         self, infos: Mapping[str, ToolInfo], target: float, quotas: Mapping[str, float]
