@@ -100,7 +100,9 @@ def test_the_shortcut_answers_as_the_sdk_does(url, version):
             answer("tools/call", {}),
             answer("tools/call", add | {"_meta": {}}),
             answer("tools/call", add | {"_meta": MODERN | {"progressToken": []}}),
+            answer("tools/call", add | {"_meta": MODERN | {"progressToken": None}}),
             answer("tools/call", add, **{"mcp-name": "other"}),
+            answer("tools/call", {"name": "é"}, **{"mcp-name": "é".encode()}),
             answer("tools/call", add, accept="text/html"),
         ]:
             assert by_shortcut == by_sdk

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from mcp.server.streamable_http import check_accept_headers
 from mcp.shared import inbound
-from mcp_types import DEFAULT_NEGOTIATED_VERSION, SERVER_INFO_META_KEY, methods
+from mcp_types import DEFAULT_NEGOTIATED_VERSION, SERVER_INFO_META_KEY, RequestParams, methods
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from msgspec import Raw, Struct
 from starlette.requests import Request
@@ -53,7 +53,7 @@ class Shortcut:
 
     async def answer(self, request: Request, sender: Sender, body: bytes) -> bytes | None:
         """None if the request is one for the SDK."""
-        if not (accepted := _accept(request, sender, body)):
+        if not (accepted := _accept(request, body)):
             return None
         message, version, arguments = accepted
         result: Raw | dict[str, Any]
@@ -82,13 +82,14 @@ class Shortcut:
         return result
 
 
-def _accept(request: Request, sender: Sender, body: bytes) -> _Accepted | None:
-    headers = sender.headers
+def _accept(request: Request, body: bytes) -> _Accepted | None:
+    # Decoded as the SDK decodes them, unlike the sender's.
+    headers = dict(request.headers.items())
     version = headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER, DEFAULT_NEGOTIATED_VERSION)
     if not (
         request.method == "POST"
         # No header comes twice.
-        and len(headers) == len(request.scope["headers"])
+        and len(headers) == len(request.headers)
         and headers.get("content-type", "").partition(";")[0] == "application/json"
         and check_accept_headers(request)[0]
     ):
@@ -102,5 +103,6 @@ def _accept(request: Request, sender: Sender, body: bytes) -> _Accepted | None:
             if isinstance(route, inbound.InboundLadderRejection):
                 return None
         methods.validate_client_request(message.method, version, params)
+        RequestParams.model_validate(params, by_name=False)
         return _Accepted(message, version, argument_text(message.params.arguments))
     return None
