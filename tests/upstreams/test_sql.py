@@ -2,6 +2,8 @@ import contextlib
 import json
 import signal
 import sqlite3
+import subprocess
+import sys
 import time
 
 import grpc
@@ -169,6 +171,11 @@ def test_a_capped_answer_says_so(db):
 def test_long_rows_come_out_the_same_from_the_side_process(db):
     notes = [{"id": n, "body": "x" * 99999} for n in (1, 2, 3)]
     assert db.call("long", {"id": 9}).value == {"notes": notes, "truncated": True}
+
+
+def test_the_side_process_spends_no_deadline_on_importing_sqlalchemy():
+    code = "import sys, toolcar.executors.sql.rows; assert 'sqlalchemy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_write_whose_capped_answer_cannot_say_so_is_rolled_back(db):

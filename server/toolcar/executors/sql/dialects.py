@@ -5,11 +5,10 @@ import sqlite3
 from datetime import UTC, datetime, timedelta
 from typing import Any, Protocol
 
-import jiter
 from sqlalchemy import URL, CursorResult, Engine, create_engine, event, exc
 
 from toolcar.core.codes import ErrorCode
-from toolcar.shaping.json_text import plain
+from toolcar.executors.sql.rows import as_json
 
 
 class Dialect(Protocol):
@@ -149,7 +148,3 @@ def _refuse_if_closed(driver: Any, *_: Any) -> None:
     watcher.register(driver.fileno(), select.POLLIN)
     if watcher.poll(0):
         raise exc.DisconnectionError
-
-
-def as_json(value: Any) -> str:
-    return jiter.to_json(plain(value)).decode()

@@ -1,4 +1,7 @@
-"""Fills a tool's output message from the rows of its query."""
+"""Fills a tool's output message from the rows of its query.
+
+A side process imports this within a call's deadline, so it must not import SQLAlchemy.
+"""
 
 import pickle
 from collections.abc import Callable, Sequence
@@ -12,9 +15,9 @@ from toolcar.core.codes import FINISHED, ErrorCode
 from toolcar.core.failure import Failure, SetupError
 from toolcar.core.references import References
 from toolcar.core.schema import MAP_KEY, PROTO_NUMBER, PROTO_TYPE, Schema
-from toolcar.executors.sql.dialects import as_json
 from toolcar.executors.sql.statements import COUNT_COLUMN
 from toolcar.shaping import BadResult, dump, message_shaper
+from toolcar.shaping.json_text import plain
 
 TRUNCATED, ROWS_AFFECTED = "truncated", "rows_affected"
 
@@ -33,15 +36,15 @@ class Fetched(NamedTuple):
 class RowsContract(ProtoContract):
     """For a list whose message has no `truncated`: its JSON says so all the same."""
 
-    def __init__(self, plain: ProtoContract) -> None:
-        vars(self).update(vars(plain))
-        self._plain = plain
+    def __init__(self, declared: ProtoContract) -> None:
+        vars(self).update(vars(declared))
+        self._declared = declared
         flag = {"type": "boolean", "description": "There are more rows.", PROTO_TYPE: "bool"}
-        properties = plain.output_schema["properties"] | {TRUNCATED: flag | {PROTO_NUMBER: 0}}
-        self.output_schema = plain.output_schema | {"properties": properties}
+        properties = declared.output_schema["properties"] | {TRUNCATED: flag | {PROTO_NUMBER: 0}}
+        self.output_schema = declared.output_schema | {"properties": properties}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RowsContract, (self._plain,)
+        return RowsContract, (self._declared,)
 
     def check_result(self, result: bytes) -> None:
         value = jiter.from_json(result)
@@ -162,6 +165,10 @@ class RowShaper:
 @lru_cache(maxsize=1024)
 def _restore(contract: ProtoContract, max_rows: int, max_bytes: int) -> RowShaper:
     return RowShaper(contract, max_rows, max_bytes)
+
+
+def as_json(value: Any) -> str:
+    return jiter.to_json(plain(value)).decode()
 
 
 def _not_found() -> Failure:
