@@ -60,14 +60,6 @@ VALUES = [*LEAVES, *([each, each] for each in LEAVES), *({"A": each} for each in
 CALLS = [{}, *({key: value} for key in ("a", MARKER) for value in VALUES)]
 
 
-def runs_unrepaired(contract: JsonSchemaContract, call: Any) -> bool:
-    try:
-        contract.read(json.dumps(call), {}, ReadOptions(repair=False))
-    except Failure:
-        return False
-    return True
-
-
 @settings(derandomize=True, deadline=None, database=None, max_examples=60)
 @given(SCHEMAS, st.booleans(), st.lists(NONSENSE, max_size=1))
 def test_any_schema_loads_or_is_explained(part: Any, whole: bool, nonsense: list[Any]) -> None:
@@ -88,8 +80,7 @@ def test_any_schema_loads_or_is_explained(part: Any, whole: bool, nonsense: list
             written, repairs = contract.read(json.dumps(call), {}, ReadOptions())
         except Failure as failure:
             assert MARKER not in repr(failure)
-            # With repair off, no key is taken for a misspelt field.
-            assert contract.hidden or is_valid(call) == runs_unrepaired(contract, call)
+            assert contract.hidden or not is_valid(call)
         else:
             assert MARKER not in repr(repairs)
             assert repairs or json.loads(written) == call

@@ -117,21 +117,13 @@ def test_a_process_compiles_a_pickled_contract_once() -> None:
     assert pickle.loads(pickled).read("", {"user_id": 1}, ReadOptions())[0] == b'{"user_id":1}'
 
 
-@pytest.mark.parametrize(
-    ("others", "key"), [({}, "dry_run"), ({"additionalProperties": True}, "dryRun")]
-)
-def test_a_misspelt_field_is_no_extra_key_unless_the_schema_describes_those(
-    others: dict[str, Any], key: str
-) -> None:
-    job = {"properties": {"dry_run": {"type": "boolean"}}, **others}
-    contract = JsonSchemaContract({"properties": {"jobs": {"items": job}}}, {})
-    written, _ = contract.read('{"jobs": [{"dryRun": true, "note": 1}]}', {}, ReadOptions())
-    assert json.loads(written) == {"jobs": [{key: True, "note": 1}]}
-
-
-def test_other_extra_keys_are_read_quickly() -> None:
-    contract = JsonSchemaContract({"properties": {"dry_run": {}}}, {})
-    assert contract.read('{"note":1}', {}, ReadOptions(quick=True)) == (b'{"note":1}', [])
+@pytest.mark.parametrize("text", ['{"ID":"A-7"}', '{"id":1,"ID":2}', '{"id":1,"ID":1}'])
+@pytest.mark.parametrize("count", ["1", "1.0"])
+def test_a_valid_extra_key_is_never_taken_for_a_field(text: str, count: str) -> None:
+    job = {"properties": {"id": {"type": "integer"}}}
+    contract = JsonSchemaContract({"properties": {"job": job, "n": {"type": "integer"}}}, {})
+    written, _ = contract.read(f'{{"job": {text}, "n": {count}}}', {}, ReadOptions())
+    assert json.loads(written) == {"job": json.loads(text), "n": 1}
 
 
 def test_a_broken_reference_stops_start_up_even_where_it_has_no_effect() -> None:

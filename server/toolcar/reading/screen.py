@@ -1,5 +1,4 @@
-"""The fast path's check of what validation lets through: 15.0 for an integer, a misspelt field
-among extra keys, and oneof clashes.
+"""The fast path's check of what validation lets through: 15.0 for an integer, and oneof clashes.
 
 It is a second, skeletal schema in Draft 4, where no float is an integer, so it runs natively. It
 merges the branches of unions, so it may also stop a value that the slow path then finds in order.
@@ -12,7 +11,6 @@ import jsonschema_rs
 
 from toolcar.core.references import CONDITIONAL, IN_PLACE, Pointer
 from toolcar.core.schema import ONEOFS, Schema
-from toolcar.reading.names import Names
 from toolcar.reading.shape import ANY_TYPE, Shapes
 
 _CONTAINERS = {"array", "object"}
@@ -54,10 +52,6 @@ def build_screen(shapes: Shapes) -> Callable[[Any], bool]:
             "additionalProperties": refer(others),
             "items": refer(below("items", "prefixItems")),
         }
-        if named and not others:
-            # Only an object that has extra keys is handed to Python.
-            closed = {"properties": {name: {} for name in named}, "additionalProperties": False}
-            node["anyOf"] = [closed, {"wellSpelt": list(named)}]
         if any(map(is_integral, group)):
             node["type"] = sorted(ANY_TYPE - {"number"})
         if oneofs:
@@ -68,20 +62,7 @@ def build_screen(shapes: Shapes) -> Callable[[Any], bool]:
     # `pending` grows while it is read.
     definitions = {str(number): skeleton(group) for number, group in enumerate(pending)}
     schema = {"allOf": [root], "definitions": definitions}
-    return jsonschema_rs.Draft4Validator(
-        schema, offline=True, keywords={"wellSpelt": _WellSpelt}
-    ).is_valid
-
-
-class _WellSpelt:
-    """A keyword of our own: no key of the object is one of these fields in another style."""
-
-    def __init__(self, parent: Schema, fields: list[str], path: object) -> None:
-        self._respell = Names(fields).respell
-
-    def validate(self, keys: Any) -> None:
-        if any(self._respell(key) not in (key, None) for key in keys):
-            raise ValueError
+    return jsonschema_rs.Draft4Validator(schema, offline=True).is_valid
 
 
 def _at_most_one(names: list[str]) -> Schema:

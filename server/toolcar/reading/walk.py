@@ -59,7 +59,7 @@ class Walk:
         if TYPE_OF[type(value)] not in shape.types:
             return self._convert(shape, value, place)
         if isinstance(value, dict):
-            result = self._object(shape, value, place)
+            result = self._object(shape, value, place, respell=self._repair and not valid)
         elif isinstance(value, list):
             result = self._list(shape, value, place)
         elif valid and isinstance(value, float) and shape.all(EXACT):
@@ -108,12 +108,12 @@ class Walk:
                 result.value[index] = result.take(self.read(inner, item, place.child(index)))
         return result
 
-    def _object(self, shape: Shape, sent: dict[str, Any], place: Place) -> Result:
+    def _object(self, shape: Shape, sent: dict[str, Any], place: Place, *, respell: bool) -> Result:
         result = Result({})
         # The first spelling of each field, where the right one always counts as first.
         spellings = {name: name for name in sent if name in shape.fields}
         for key, value in sent.items():
-            name = self._field_name(shape, key) if self._repair and not result.full else key
+            name = self._field_name(shape, key) if respell and not result.full else key
             first = spellings.setdefault(name, key)
             if result.full:
                 result.value[key] = value
