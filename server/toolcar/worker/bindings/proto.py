@@ -49,6 +49,7 @@ def _whole_request(annotation: Any, plan: Mapping[str, Any]) -> Callable[[bytes]
 
 
 def _model_builder(model: Any, schema: Schema) -> Callable[[bytes], Any]:
+    from toolcar.worker.bindings.lossless import lossless_validator
     from toolcar.worker.bindings.pydantic_errors import validating
 
     fields = model.model_fields
@@ -58,7 +59,9 @@ def _model_builder(model: Any, schema: Schema) -> Callable[[bytes], Any]:
         raise SetupError(f"{model.__name__} lacks the contract's field `{dropped[0]}`; add it")
     # A field that is not set is left out, so that the model's own default applies.
     to_native = native_converter(schema, keep_unset=False)
-    validate = validating(partial(model.model_validate, by_alias=True, by_name=True), schema)
+    lossless = lossless_validator(model, schema)
+    read = lossless.validate_python if lossless else model.model_validate
+    validate = validating(partial(read, by_alias=True, by_name=True), schema)
     return lambda text: validate(to_native(jiter.from_json(text)))
 
 

@@ -1,7 +1,7 @@
 """Turns Pydantic's errors into violations that hold no values."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, get_args
+from typing import Any, Final, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails, PydanticKnownError
@@ -15,7 +15,9 @@ from toolcar.reading import wording
 from toolcar.shaping import BadResult
 from toolcar.shaping.allowlist import Allowlist
 
-_KNOWN = frozenset(get_args(ErrorType))
+REPEATED_KEY: Final = "repeated_key"
+
+_KNOWN = frozenset({*get_args(ErrorType), REPEATED_KEY})
 # The parts of a built-in message that come from the contract. Any other may quote the input.
 _FROM_CONTRACT = frozenset(
     {
@@ -79,6 +81,8 @@ def _expectation(detail: ErrorDetails) -> str:
         return "was refused by the tool's own check; see the field's description"
     if kind == "bytes_invalid_encoding":
         return "must be base64"
+    if kind == REPEATED_KEY:
+        return "must not have two spellings of one key"
     if kind in _KEYWORDS:
         keyword, setting = _KEYWORDS[kind]
         return wording.rule(keyword, detail["ctx"][setting])

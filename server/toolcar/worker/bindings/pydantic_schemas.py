@@ -112,23 +112,6 @@ def input_schema_of(model: type[BaseModel]) -> Schema:
     return schema
 
 
-def may_drop_keys(schema: Schema) -> bool:
-    """Whether Pydantic must be told to forbid extra keys, and can be, as no model allows them.
-
-    Of `Point | dict[str, int]` it would take `Point` for any object, and ignore the other keys.
-    """
-    nodes = [node for _, node in subschemas(schema)]
-    if any(
-        "properties" in node and node.get("additionalProperties") is not False for node in nodes
-    ):
-        return False
-    return any(sum(map(_may_hold_keys, node.get("anyOf", ()))) > 1 for node in nodes)
-
-
-def _may_hold_keys(branch: Schema) -> bool:
-    return branch.get("type", "object") in ("object", "array")
-
-
 def check_defaults(schema: Schema) -> None:
     """Pydantic does not. Only plain scalars are checked: the schema shows others changed."""
     for pointer, node in subschemas(schema):

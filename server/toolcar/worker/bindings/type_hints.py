@@ -3,13 +3,11 @@
 import inspect
 import typing
 from collections.abc import Callable, Mapping
-from functools import partial
 from inspect import Parameter
 from typing import Annotated, Any
 
 import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, RootModel, create_model
-from pydantic.config import ExtraValues
 from pydantic.fields import FieldInfo
 
 from toolcar.core.failure import SetupError
@@ -22,8 +20,9 @@ from toolcar.worker.bindings.binding import (
     whole_caller,
 )
 from toolcar.worker.bindings.hints import explaining, hints_of
+from toolcar.worker.bindings.lossless import lossless_validator
 from toolcar.worker.bindings.pydantic_errors import validating
-from toolcar.worker.bindings.pydantic_schemas import check_defaults, input_schema_of, may_drop_keys
+from toolcar.worker.bindings.pydantic_schemas import check_defaults, input_schema_of
 from toolcar.worker.bindings.results import result_shaper
 
 _BYTES_AS_BASE64 = ConfigDict(val_json_bytes="base64", ser_json_bytes="base64")
@@ -40,8 +39,10 @@ def bind_type_hints(function: Callable[..., Any], plan: Mapping[str, Any]) -> Bi
             model, pass_request = _model_of(parameters, hints), _field_caller(list(parameters))
         input_schema = input_schema_of(model)
     check_defaults(input_schema)
-    extra: ExtraValues | None = "forbid" if may_drop_keys(input_schema) else None
-    validate = validating(partial(model.model_validate_json, extra=extra), input_schema)
+    lossless = lossless_validator(model, input_schema)
+    validate = validating(
+        lossless.validate_json if lossless else model.model_validate_json, input_schema
+    )
     schemas: dict[str, Schema | str] = {
         "description": _apply_docstring(function, input_schema),
         "input_schema": input_schema,
