@@ -120,3 +120,18 @@ def test_a_length_is_worded_as_in_other_contracts(field, keywords, value):
             read(contract, json.dumps({"a": value}))
         messages |= {violation.message for violation in caught.value.violations}
     assert len(messages) == 1
+
+
+def test_a_json_name_that_is_the_name_of_another_field_is_explained():
+    with pytest.raises(SetupError, match=r'a\.proto:\d+: .*"b" more than once'):
+        load(source_of('string a = 1 [json_name = "b"]; string b = 2 [json_name = "c"];'))
+
+
+def test_what_nests_too_deeply_for_a_message_is_refused():
+    (contract,) = load(source_of("In a = 1; google.protobuf.Struct s = 2;"))
+    # Within the limit on arguments, but each level of a Struct is two of messages.
+    text = '{"a":' * 20 + '{"s":' * 43 + "{}" + "}" * 63
+    for check in (lambda: read(contract, text), lambda: contract.check_result(text.encode())):
+        with pytest.raises(Failure) as caught:
+            check()
+        assert "must not nest so deeply" in repr(caught.value)

@@ -9,7 +9,8 @@ from protobuf import message_from_json_value
 
 from contracts.random_protos import CALLS, fields, load, source_of
 from toolcar.contracts.proto.shortcut import build_shortcut
-from toolcar.core.failure import SetupError
+from toolcar.core.codes import ErrorCode
+from toolcar.core.failure import Failure, SetupError
 from toolcar.core.tool import ReadOptions
 from toolcar.reading import Reader
 
@@ -68,6 +69,11 @@ def test_any_pattern(patterns):
             {"a": "OFF"},
         ),
         ("float a = 1;", {"a": 0.1}, {"a": 1e39}),
+        (
+            "optional float a = 1 [(buf.validate.field).float.gte = 123456792];",
+            {},
+            {"a": 123456791},
+        ),
         ("google.protobuf.Timestamp a = 1;", {}, {"a": "2030-02-30T00:00:00Z"}),
         ("optional bytes a = 1;", {}, {"a": "?"}),
         ("google.protobuf.Struct a = 1;", {}, {"a": {"n": 10**400}}),
@@ -96,3 +102,23 @@ def test_any_pattern(patterns):
 )
 def test_only_a_request_that_holds_something_hard_is_converted(declarations, taken, left):
     assert check(declarations, [taken, left]) == [taken]
+
+
+@pytest.mark.parametrize("rule", ["string: {pattern: '('}", "duration: {gt: {seconds: 1}}"])
+def test_a_rule_that_is_ignored_need_not_make_sense(rule):
+    ignored = f"{{ignore: IGNORE_ALWAYS, {rule}}}"
+    declarations = f"""
+        int32 a = 1 [(buf.validate.field) = {ignored}];
+        repeated string b = 2 [(buf.validate.field).repeated.items = {ignored}];
+    """
+    assert check(declarations, [{"a": 1, "b": ["x"]}])
+
+
+def test_a_raised_limit_lets_nothing_nest_deeper_than_a_message_can():
+    (contract,) = load(source_of("In a = 1;"))
+    deepest = '{"a":' * 99 + "{}" + "}" * 99
+    written, _ = contract.read(deepest, {}, ReadOptions(max_depth=200))
+    assert contract.request.type.from_json(written)
+    with pytest.raises(Failure) as caught:
+        contract.read(f'{{"a": {deepest}}}', {}, ReadOptions(max_depth=200))
+    assert caught.value.code == ErrorCode.ARGUMENTS_TOO_LARGE

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import jiter
-from protobuf import DescMessage, Message, message_from_json_value
+from protobuf import DescMessage
 
 from toolcar.contracts.proto import json_forms
 from toolcar.contracts.proto.defaults import Defaults
@@ -25,6 +25,8 @@ from toolcar.reading import Problem, Reader, refusal, split_hidden
 from toolcar.reading.strict import check_limits
 from toolcar.shaping import BadResult
 
+# protobuf-py converts no message that nests deeper.
+_MAX_DEPTH = 100
 _LOOP = re.compile(r"\.(?:all|exists|exists_one|map|filter)\(")
 
 
@@ -46,10 +48,9 @@ class ProtoContract:
                 raise SetupError(f"from_context is set on {field.name}. Move it out of its oneof.")
         self._rules = Rules(descriptors, self.request)
         self._result_rules = Rules(descriptors, self.response)
-        request_rules, result_rules = self._all_rules(self.request), self._all_rules(self.response)
-        self.costly = any(map(_is_costly, request_rules + result_rules))
+        self.costly = any(map(_is_costly, self._rules.declared + self._result_rules.declared))
         holds_any = any(m.type_name == "google.protobuf.Any" for m in reachable(self.response))
-        self.checks_results = bool(result_rules) or holds_any
+        self.checks_results = bool(self._result_rules.declared) or holds_any
 
     def __reduce__(self) -> tuple[Any, ...]:
         names = self.request.type_name, self.response.type_name
@@ -66,6 +67,8 @@ class ProtoContract:
     def read(
         self, arguments: str | bytes, hidden: Mapping[str, Any], options: ReadOptions
     ) -> tuple[bytes, list[Repair]]:
+        if options.max_depth > _MAX_DEPTH:
+            options = options._replace(max_depth=_MAX_DEPTH)
         supplied = self._hidden_values.read(hidden)
         repairs: list[Repair] = []
         problems: list[Problem] = []
@@ -82,9 +85,11 @@ class ProtoContract:
         if problems:
             valid = False
         elif message is None:
-            valid = self._keys_fit(value) and (self._surely_valid(value) or self._rules_hold(value))
+            valid = self._keys_fit(value) and (
+                self._surely_valid(value) or self._rules.hold_for_json(value)
+            )
         else:
-            valid = self._rules_hold(value) if changed else self._rules.hold_for(message)
+            valid = self._rules.hold_for_json(value) if changed else self._rules.hold_for(message)
         if not valid:
             if options.quick:
                 raise NotQuick
@@ -93,8 +98,7 @@ class ProtoContract:
 
     def check_result(self, result: bytes) -> None:
         value = jiter.from_json(result)
-        message = self._convert(self.response, value)
-        if message is not None and self._result_rules.hold_for(message):
+        if self._result_rules.hold_for_json(value):
             return
         if problems := self._result_rules.problems(value):
             field, rule, expected = problems[0].violation
@@ -114,16 +118,6 @@ class ProtoContract:
                 return False
         return True
 
-    def _rules_hold(self, value: dict[str, Any]) -> bool:
-        message = self._convert(self.request, value)
-        return message is not None and self._rules.hold_for(message)
-
-    def _convert(self, kind: DescMessage, value: Any) -> Message[Any] | None:
-        try:
-            return message_from_json_value(kind.type, value, registry=self.descriptors.registry)
-        except UNCONVERTIBLE:
-            return None
-
     def _refusal(self, problems: list[Problem]) -> Failure:
         sent = {path for path, (_, rule, _), *_ in problems if rule == "unknown_key"}
         # The rules were checked without a key that the model sent, even if it was supplied too.
@@ -138,19 +132,6 @@ class ProtoContract:
         return message_schema(
             self.descriptors, message, view, invents_no_zero=self._invents_no_zero
         )
-
-    def _all_rules(self, root: DescMessage) -> list[dict[str, Any]]:
-        return [
-            rules
-            for message in reachable(root)
-            for kind, elements in [
-                ("message", [message]),
-                ("field", message.fields),
-                ("oneof", message.oneofs),
-            ]
-            for element in elements
-            if (rules := self.descriptors.options(element, f"buf.validate.{kind}"))
-        ]
 
     # A folder may have a thousand tools, so what start-up does not need is built on first use.
 

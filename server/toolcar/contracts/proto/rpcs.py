@@ -103,6 +103,8 @@ def _check_message(descriptors: Descriptors, message: DescMessage) -> None:
         ) from None
     except protovalidate.EvaluationError:
         pass  # A rule need not make sense for an empty message.
+    except ValueError as error:  # protoc lets a field's json_name be the name of another.
+        raise SetupError(f"{descriptors.place(message)}: {error}. Rename a field.") from None
     for field in message.fields:
         if "default_json" in descriptors.options(field, "toolcar.v1.field"):
             _check_default(descriptors, field)

@@ -1,14 +1,17 @@
 """Lists what a message breaks, in words that hold none of its values."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import protovalidate
-from protobuf import DescEnum, DescField, DescMessage, Message
+from protobuf import DescEnum, DescField, DescMessage, Message, message_from_json_value
 
 from toolcar.contracts.proto import json_forms, keywords
-from toolcar.contracts.proto.descriptors import Descriptors, element_of
-from toolcar.contracts.proto.salvage import salvage
+from toolcar.contracts.proto.descriptors import Descriptors, element_of, reachable
+from toolcar.contracts.proto.floats import RoundedFloats
+from toolcar.contracts.proto.salvage import UNCONVERTIBLE, salvage
+from toolcar.contracts.proto.schemas import View, message_schema
 from toolcar.core.failure import MAX_VIOLATIONS
 from toolcar.reading import Problem, wording
 from toolcar.reading.problems import Path, Place
@@ -31,6 +34,18 @@ class Rules:
         self._descriptors = descriptors
         self._message = message
         self._validator = descriptors.validator(message)
+        # All of them, at every depth, in their JSON form.
+        self.declared = [
+            rules
+            for each in reachable(message)
+            for kind, owners in [
+                ("message", [each]),
+                ("field", each.fields),
+                ("oneof", each.oneofs),
+            ]
+            for owner in owners
+            if (rules := descriptors.options(owner, f"buf.validate.{kind}"))
+        ]
 
     def hold_for(self, message: Message[Any]) -> bool:
         try:
@@ -38,11 +53,23 @@ class Rules:
         except protovalidate.EvaluationError:
             return False
 
+    def hold_for_json(self, value: Any) -> bool:
+        value, registry = self._floats.as_stored(value), self._descriptors.registry
+        try:
+            message = message_from_json_value(self._message.type, value, registry=registry)
+        except UNCONVERTIBLE:
+            return False
+        return self.hold_for(message)
+
     def problems(self, value: dict[str, Any], known: Sequence[Problem] = ()) -> list[Problem]:
         """Add to the `known` problems of structure those of conversion and of the rules."""
         if len(known) > MAX_VIOLATIONS:
             return list(known)
-        message, problems = salvage(self._descriptors, self._message, value, known)
+        try:
+            stored = self._floats.as_stored(value)
+            message, problems = salvage(self._descriptors, self._message, stored, known)
+        except RecursionError:
+            return [*known, Place().problem("depth", "must not nest so deeply")]
         # Rules about a part that had to be left out would judge what the model did not send.
         holes = [p.path for p in problems if p.violation.rule != "unknown_key"]
         try:
@@ -57,6 +84,12 @@ class Rules:
             if len(problems) > MAX_VIOLATIONS:
                 break
         return problems
+
+    @cached_property
+    def _floats(self) -> RoundedFloats:
+        return RoundedFloats(
+            self.declared, lambda: message_schema(self._descriptors, self._message, View.STRUCTURE)
+        )
 
     def _problem(self, found: protovalidate.Violation) -> tuple[Problem, list[Path]]:
         """The problem, and the paths of the values that it is about."""
@@ -92,7 +125,7 @@ class Rules:
         if standard and violation.rule_id in _LENGTHS:
             return wording.rule(_LENGTHS[violation.rule_id], setting)
         if standard:
-            return text.replace(" 1 characters", " 1 character")
+            return self._floats.as_written(text).replace(" 1 characters", " 1 character")
         if violation.rule_id == "message.oneof" or self._descriptors.spell_out(text):
             return text
         return f"breaks the rule `{violation.rule_id}`"

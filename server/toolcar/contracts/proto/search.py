@@ -42,19 +42,22 @@ class Search:
         return _find(self._root, (), [value]) if self._root.wanted or self._root.below else iter(())
 
     def replace(self, value: Any, change: Callable[[Any], Any]) -> Any:
-        """Change each value at a wanted place, in place. The request must be valid."""
+        """A copy, as far as is needed, in which each value at a wanted place is changed."""
         return _replace(self._root, value, change)
 
 
 def _replace(place: _Place, value: Any, change: Callable[[Any], Any]) -> Any:
-    for step, child in place.below.items():
-        if step is None:
-            keys = range(len(value)) if type(value) is list else value
-        else:
-            keys = value.keys() & {step}
-        for key in keys:
-            value[key] = _replace(child, value[key], change)
-    return change(value) if place.wanted else value
+    if place.wanted:
+        return change(value)
+    each = place.below.get(None)
+    if each and type(value) is list:
+        return [_replace(each, item, change) for item in value]
+    if place.below and type(value) is dict:
+        return {
+            key: _replace(child, item, change) if (child := place.below.get(key, each)) else item
+            for key, item in value.items()
+        }
+    return value
 
 
 def _find(place: _Place, path: Path, values: list[Any]) -> Iterator[tuple[Schema, Path, list[Any]]]:

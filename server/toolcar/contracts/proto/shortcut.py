@@ -19,6 +19,7 @@ from toolcar.core.schema import MAX_EXACT_INTEGER, PROTO_TYPE, Schema
 from toolcar.reading.enforced import as_enforced, is_whole
 
 _NOTHING: Schema = {"not": {}}
+_MAX_EXACT_FLOAT = 2**24
 _BOUNDS = {"gt", "gte", "lt", "lte"}
 _CHOICES = {"const", "in", "not_in"}
 _TEXTS = {"len", "min_len", "max_len", "prefix", "suffix", "contains", "not_contains"}
@@ -56,7 +57,7 @@ def _message(descriptors: Descriptors, message: DescMessage) -> Schema:
         return _NOTHING
     properties, required = {}, []
     for field in message.fields:
-        rules = descriptors.options(field, "buf.validate.field")
+        rules = _in_force(descriptors.options(field, "buf.validate.field"))
         own, contents = _field(field, rules)
         zero = json_forms.unset_value(field) if json_forms.is_implicit(field) else None
         if zero is not None and rules.get("required"):
@@ -72,6 +73,11 @@ def _message(descriptors: Descriptors, message: DescMessage) -> Schema:
         if descriptors.options(oneof, "buf.validate.oneof")
     ]
     return _all_of([{"properties": properties, "required": required}, *choices])
+
+
+def _in_force(rules: Rules) -> Rules:
+    """Start-up has not compiled the others, so they need not even make sense."""
+    return {} if rules.get("ignore") == "IGNORE_ALWAYS" else rules
 
 
 def _spellings(field: DescField, zero: Any) -> list[Any]:
@@ -118,7 +124,7 @@ def _element(element: Element, rules: Rules) -> Schema:
 def _rules(form: Schema, rules: Rules) -> Schema:
     """Each rule is a schema of its own, so that none can replace or loosen another."""
     parts = []
-    for kind, group in rules.items():
+    for kind, group in _in_force(rules).items():
         if kind in ("required", "ignore"):  # `ignore` only ever lets more through.
             continue
         if not isinstance(group, dict):  # CEL
@@ -136,9 +142,10 @@ def _is_simple(form: Schema, rule: str, setting: Any) -> bool:
     if rule == "pattern":
         return bool(_SIMPLE_PATTERN.fullmatch(setting))
     if form.get("type") == "number":
+        if form[PROTO_TYPE] == "double":
+            return rule in _BOUNDS and is_whole(setting)
         # Rounding to 32 bits may bring a number onto its bound, but never past it.
-        bounds = _BOUNDS if form[PROTO_TYPE] == "double" else ("gte", "lte")
-        return rule in bounds and is_whole(float(setting))
+        return rule in ("gte", "lte") and is_whole(setting) and abs(setting) <= _MAX_EXACT_FLOAT
     return rule in _SIMPLE.get(form.get("type", ""), ())
 
 

@@ -55,7 +55,7 @@ class TypedReader:
         if violations:
             raise Failure(ErrorCode.INVALID_ARGUMENTS, violations=violations)
         # So that a handler gets the same numbers from a typed rpc as from JSON.
-        self._floats.replace(value, shortest_float)
+        value = self._floats.replace(value, shortest_float)
         return message, self._free_forms.replace(value, _with_integers)
 
 
