@@ -1,16 +1,20 @@
 """A stream's backlog and outbox lose nothing, and keep the order."""
 
 import asyncio
+import math
 from unittest import mock
 
+import grpc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolcar.core.call import Call, Outcome
-from toolcar.core.settings import MIB
+from toolcar.core.call import ANONYMOUS, Call, Outcome
+from toolcar.core.settings import MIB, Limits
 from toolcar.fronts.grpc.backlog import Backlog, Frame
+from toolcar.fronts.grpc.messages import Envelope
 from toolcar.fronts.grpc.outbox import Outbox
 from toolcar.fronts.grpc.room import Room
+from toolcar.fronts.grpc.stream import CallStream
 from toolcar.v1 import service_pb2 as api
 
 
@@ -66,6 +70,27 @@ def test_only_a_single_result_makes_a_frame_large(results):
         sent += [(r.id, r.response.call_id, len(r.response.content)) for r in frame.results]
     assert sent == expected
     assert outbox.room.used == 0
+
+
+def test_a_cancellation_overtakes_the_backlog_and_spares_a_later_call_with_its_id():
+    def calls(ids, name=""):
+        return Frame(calls=[{"id": id, "request": {"name": name}} for id in ids])
+
+    submitted, cancelled_by = {}, {}
+
+    def submit(call, deliver):
+        submitted[call.name] = call
+        cancelled_by[call.name] = {name for name, each in submitted.items() if each.cancelled}
+        asyncio.get_running_loop().call_soon(deliver, Outcome(b"1"))
+
+    # They are read without a pause, so all but the first two wait in the backlog.
+    frames = [calls([0], "running"), calls(range(1, 129)), calls(range(129, 257))]
+    frames += [calls([300], "waiting"), Frame(cancel=[0, 300, 301]), calls([301], "later")]
+    context = mock.AsyncMock(**{"read.side_effect": [*frames, grpc.aio.EOF]})
+    pipeline = mock.Mock(limits=Limits(), submit=submit)
+    with mock.patch.object(Backlog, "pop_overdue", return_value=[]):
+        asyncio.run(CallStream(pipeline, context, Envelope(ANONYMOUS, math.inf, {})).serve())
+    assert cancelled_by["waiting"] == cancelled_by["later"] == {"running", "waiting"}
 
 
 def test_a_producer_waits_until_there_is_room():

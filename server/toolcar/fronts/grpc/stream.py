@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import grpc
@@ -20,6 +20,8 @@ from toolcar.pipeline.pipeline import Pipeline
 
 # Up to this many calls too many in a frame are refused one by one. More end the stream.
 _MOST_EXCESS_CALLS = 1024
+# More cancellations than this wait for their frame's turn.
+_MOST_UNWANTED = 65_536
 # How long a client has to heed `draining` before its calls are refused.
 _HEED_SECONDS = 1.0
 
@@ -31,6 +33,8 @@ class CallStream:
         self._envelope = envelope
         self._frame_calls = max(FRAME_CALLS, pipeline.limits.max_batch)
         self._running: dict[int, Call] = {}
+        # The ids that a frame in the backlog cancels. Their calls may be waiting ahead of it.
+        self._unwanted: set[int] = set()
         self._outbox = Outbox()
         self._intake = Intake(self._take, self._shed, self._running, self._outbox)
         # Wakes the writer.
@@ -88,6 +92,8 @@ class CallStream:
                 if len(frame.calls) > self._frame_calls + _MOST_EXCESS_CALLS:
                     self._misuse = f"A frame holds at most {self._frame_calls} calls."
                 else:
+                    # Now too: by this frame's turn, the calls ahead of it would have started.
+                    self._cancel(frame.cancel)
                     await self._intake.offer(frame)
         except DecodeError:
             self._misuse = "A frame is not a valid StreamCallsRequest."
@@ -102,8 +108,10 @@ class CallStream:
                 call.refusal = _overloaded(f"A frame holds at most {self._frame_calls} calls.")
             elif not self._accepting:
                 call.refusal = _overloaded("This stream is closing.")
+            elif entry.id in self._unwanted:
+                call.cancel()
             self._submit(entry.id, call)
-        self._heed_cancels(frame)
+        self._retire(frame)
 
     def _shed(self, frames: list[Frame]) -> None:
         """A refusal costs the pipeline as much as a quick call, so one speaks for its tool's."""
@@ -112,17 +120,24 @@ class CallStream:
             for entry in frame.calls:
                 request = entry.request
                 by_tool[request.name].append((entry.id, request.call_id))
-            self._heed_cancels(frame)
+            self._retire(frame)
         for name, ((id, call_id), *alike) in by_tool.items():
             call = self._envelope.call(name, "{}")
             call.call_id, call.count, call.refusal = call_id, 1 + len(alike), _overloaded("")
             call.refusal.log = {"calls": call.count, "hint": "the front is at its capacity"}
             self._submit(id, call, tuple(alike))
 
-    def _heed_cancels(self, frame: Frame) -> None:
-        for id in frame.cancel:
+    def _cancel(self, ids: Iterable[int]) -> None:
+        for id in ids:
             if id in self._running:
                 self._running[id].cancel()
+            elif len(self._unwanted) < _MOST_UNWANTED:
+                self._unwanted.add(id)
+
+    def _retire(self, frame: Frame) -> None:
+        """End a frame's turn. A later call may use an id that it cancelled."""
+        self._cancel(frame.cancel)
+        self._unwanted.difference_update(frame.cancel)
         if not frame.calls:
             self._news.set()  # It may be the last that the writer was waiting for.
 
