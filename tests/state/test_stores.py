@@ -12,6 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness import eventually
+from toolcar.core.settings import MIB
+from toolcar.state.batching import Batcher
 from toolcar.state.memory import MemoryStore
 from toolcar.state.memory_trails import MemoryTrails
 from toolcar.state.opening import open_state
@@ -126,6 +128,29 @@ def test_many_requests_at_once_each_get_their_own_answer(either):
         assert found == [key.encode() if int(key) % 2 else None for key in keys]
 
     either(scenario)
+
+
+def test_a_huge_request_does_not_fail_the_one_before_it(embedded):
+    async def scenario(state):
+        adds = [state.records.add(str(size), bytes(size), LONG) for size in (1, 2 * MIB)]
+        return await asyncio.gather(*adds, return_exceptions=True)
+
+    # Past this limit, the server hangs up.
+    with Valkey("--proto-max-bulk-len", "1mb") as server:
+        small, huge = embedded(scenario, state=server.url)
+    assert small is None
+    assert isinstance(huge, StoreUnavailable)
+
+
+def test_a_huge_request_has_a_batch_to_itself():
+    async def name_the_batch(batch):
+        return ["".join(batch)] * len(batch)
+
+    async def main():
+        batcher = Batcher(name_the_batch, "")
+        return await asyncio.gather(*map(batcher.ask, "abcde", [1, 1, 2 * MIB, 0, 1]))
+
+    assert asyncio.run(main()) == ["ab", "ab", "c", "de", "de"]
 
 
 def test_a_request_that_is_given_up_before_its_turn_is_dropped(either):

@@ -5,12 +5,15 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic, TypeVar
 
+from toolcar.core.settings import MIB
 from toolcar.state.store import StoreUnavailable
 
 Request = TypeVar("Request")
 
 # The calls of a batch all wake at once, so this also bounds how long they hold the event loop.
 _MAX_BATCH = 180
+# A larger request goes alone: what it costs, or fails for, must not befall a whole batch.
+_MAX_BATCH_BYTES = MIB
 _MAX_QUEUED = 10_000
 
 
@@ -24,16 +27,16 @@ class Batcher(Generic[Request]):
         self._serve = serve
         self._backend = backend
         self._loop = asyncio.get_running_loop()
-        self._queue: deque[tuple[Request, asyncio.Future[Any]]] = deque()
+        self._queue: deque[tuple[Request, asyncio.Future[Any], int]] = deque()
         self._serving: asyncio.Task[None] | None = None
 
-    def ask(self, request: Request) -> asyncio.Future[Any]:
+    def ask(self, request: Request, size: int = 0) -> asyncio.Future[Any]:
         """If the answer is cancelled before the request's turn, the request is dropped."""
         answer = self._loop.create_future()
         if len(self._queue) >= _MAX_QUEUED:
             answer.set_exception(StoreUnavailable(f"{self._backend} is not keeping up"))
             return answer
-        self._queue.append((request, answer))
+        self._queue.append((request, answer, size))
         if not self._serving or self._serving.done():
             self._serving = self._loop.create_task(self._serve_all())
         return answer
@@ -45,9 +48,21 @@ class Batcher(Generic[Request]):
 
     async def _serve_all(self) -> None:
         while self._queue:
-            taken = [self._queue.popleft() for _ in range(min(len(self._queue), _MAX_BATCH))]
-            if batch := [(request, answer) for request, answer in taken if not answer.done()]:
+            if batch := self._take_batch():
                 await self._serve_batch(batch)
+
+    def _take_batch(self) -> list[tuple[Request, asyncio.Future[Any]]]:
+        batch: list[tuple[Request, asyncio.Future[Any]]] = []
+        room = _MAX_BATCH_BYTES
+        while self._queue and len(batch) < _MAX_BATCH:
+            request, answer, size = self._queue[0]
+            if batch and size > room:
+                break
+            self._queue.popleft()
+            if not answer.done():
+                batch.append((request, answer))
+                room -= size
+        return batch
 
     async def _serve_batch(self, batch: list[tuple[Request, asyncio.Future[Any]]]) -> None:
         try:

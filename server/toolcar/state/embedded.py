@@ -46,10 +46,10 @@ class DiskRecords:
         self._secret = b""
 
     def add(self, key: str, value: bytes, ttl: float) -> asyncio.Future[bytes | None]:
-        return self._batcher.ask(Write(key, value, ttl, None))
+        return self._batcher.ask(Write(key, value, ttl, None), len(value))
 
     def swap(self, key: str, prefix: bytes, value: bytes, ttl: float) -> asyncio.Future[None]:
-        return self._batcher.ask(Write(key, value, ttl, prefix))
+        return self._batcher.ask(Write(key, value, ttl, prefix), len(value))
 
     async def secret(self) -> bytes:
         if not self._secret:

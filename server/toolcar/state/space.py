@@ -65,7 +65,8 @@ class Space:
     ) -> asyncio.Future[Any]:
         names = *self._accounts, *(self._prefix + key for key in keys)
         arguments = operation, value, extra, math.ceil(ttl * 1000), *self._limits
-        return self._batcher.ask(("EVALSHA", _SCRIPT_ID, len(names), *names, *arguments))
+        command: Command = ("EVALSHA", _SCRIPT_ID, len(names), *names, *arguments)
+        return self._batcher.ask(command, len(value))
 
     async def _send(self, commands: list[Command]) -> list[Any]:
         # With every batch, so that a server that has restarted needs no second round trip.
