@@ -3,6 +3,7 @@
 import pytest
 
 from harness import Sidecar, eventually, write_folder
+from toolcar.core.failure import SetupError
 
 DECORATED = """
 import asyncio, functools, os, pathlib
@@ -28,12 +29,14 @@ def in_a_thread(coroutine):
 def unwrapped(n: int) -> int:
     return double(n)
 
+own = asyncio.new_event_loop()
 tool(wrapped(asyncio.run), name="run")
-tool(wrapped(asyncio.new_event_loop().run_until_complete), name="own_loop")
+tool(wrapped(own.run_until_complete), name="own_loop")
 tool(wrapped(in_a_thread), name="thread")
 tool(hand_on(double), name="handed_on")
 tool(hand_on(wrapped(asyncio.run)), name="stacked")
 tool(functools.partial(wrapped(asyncio.run)), name="partial")
+tool(wrapped(lambda coroutine: asyncio.shield(own.create_task(coroutine))), name="future")
 tool(unwrapped)
 
 @tool(timeout=1)
@@ -83,10 +86,22 @@ def test_a_later_worker_of_a_large_module_runs_all_its_tools(sidecar):
 
 
 @pytest.mark.parametrize(
-    "name", ["run", "own_loop", "thread", "handed_on", "stacked", "partial", "unwrapped"]
+    "name", ["run", "own_loop", "thread", "handed_on", "stacked", "partial", "future", "unwrapped"]
 )
 def test_a_plain_function_may_run_a_coroutine_or_return_it(sidecar, name):
     assert [sidecar.call(name, {"n": n}).value for n in (1, 2)] == [2, 4]
+
+
+def test_a_wrapper_that_hides_its_function_is_named_as_the_cause(load):
+    source = """
+        from toolcar import tool
+
+        @tool(name="double")
+        @lambda function: lambda *positional, **named: function(*positional, **named)
+        def double(n: int) -> int: ...
+    """
+    with pytest.raises(SetupError, match=r"tools\.py:3: .* have it use `functools\.wraps`"):
+        load({"tools.py": source})
 
 
 def test_a_task_that_a_returned_coroutine_leaves_goes_on(sidecar, tmp_path):

@@ -19,13 +19,15 @@ def settled(result: Any) -> Any:
     global _loop
     if not inspect.isawaitable(result):
         return result
-    _loop = _loop or asyncio.new_event_loop()
-    task = asyncio.ensure_future(result, loop=_loop)
+    # A future, as from `asyncio.shield`, has a loop already.
+    loop = result.get_loop() if asyncio.isfuture(result) else _loop or asyncio.new_event_loop()
+    _loop = _loop or loop
+    task = asyncio.ensure_future(result, loop=loop)
     try:
-        return _loop.run_until_complete(task)
+        return loop.run_until_complete(task)
     finally:
         if task.cancel():  # The deadline interrupted the loop, and the task's `finally` is to run.
-            _loop.run_until_complete(asyncio.wait([task]))
+            loop.run_until_complete(asyncio.wait([task]))
 
 
 def run_leftovers_until_called(channel: Channel) -> None:

@@ -103,7 +103,7 @@ def bind(
         try:
             handlers[key]
         except SetupError as error:
-            mistakes.append(f"{registration.place}: {key}: {error}")
+            mistakes.append(f"{registration.place}: {key}: {error}{_wraps_hint(functions[key])}")
         except Exception as error:  # Type hints and Pydantic's hooks are the user's code.
             mistakes.append(
                 f"{registration.place}: {key}: reading its signature raised"
@@ -129,6 +129,14 @@ def _check_callable(function: Any) -> None:
         )
     if inspect.isasyncgenfunction(function):
         raise SetupError("a tool gives one result. Return a list in place of `yield`.")
+
+
+def _wraps_hint(function: Any) -> str:
+    """`*args` is the mark of a wrapper that hides its function's name and type hints."""
+    parameters = parameters_of(function).values() if _parameter_names(function) else ()
+    if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters):
+        return " If a decorator stands below `@tool`, have it use `functools.wraps`."
+    return ""
 
 
 def _parameter_names(function: Any) -> list[str]:
