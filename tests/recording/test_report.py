@@ -103,7 +103,7 @@ def test_a_removed_tool_is_one_difference(tmp_path):
 
 def test_the_page_overwrites_no_recording(tmp_path):
     content = (other := written(tmp_path / "other", [])).read_bytes()
-    assert "is a recording" in toolcar("report", "--html", other, VERSION_1).stderr
+    assert "is not a page" in toolcar("report", "--html", other, VERSION_1).stderr
     assert other.read_bytes() == content
 
 

@@ -48,6 +48,10 @@ def test_export_check_fails_with_a_diff_when_stale(tmp_path):
     assert broken.returncode == 1
     assert "error: greet input.name" in broken.stdout
 
+    assert toolcar("check", folder, "--save", tmp_path / "snapshot").returncode == 0
+    assert "is not a snapshot" in toolcar("check", folder, "--save", contract).stderr
+    assert "max_len: 8" in contract.read_text()
+
 
 @pytest.mark.parametrize(
     ("words", "message"),
@@ -57,6 +61,7 @@ def test_export_check_fails_with_a_diff_when_stale(tmp_path):
         (["serve", QUICKSTART, "--listen", "50051"], "HOST:PORT"),
         (["serve", QUICKSTART, "--max-workers", "0"], "--max-workers must be above zero"),
         (["list", "--address", "unix:{}/absent"], "absent"),
+        (["list", "--address", "http://127.0.0.1:1"], "neither HOST:PORT nor unix:PATH"),
         (["export", QUICKSTART, "--format", "claude"], "anthropic"),
         (["init", ROOT / "server/toolcar/cli/starter"], "exists already"),
     ],

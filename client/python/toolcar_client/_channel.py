@@ -1,5 +1,6 @@
 """The gRPC channel, its settings, and the sidecar's rpcs on it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -34,6 +35,8 @@ class Channel:
     """Dials on first use, so that a client may be made at import, before a server forks."""
 
     def __init__(self, address: str, credentials: grpc.ChannelCredentials | None) -> None:
+        if not re.fullmatch(r"unix:.+|[^/]+:\d+", address):
+            raise ValueError(f"The address {address!r} is neither HOST:PORT nor unix:PATH.")
         self.address = address
         self._credentials = credentials
         self._channel: grpc.Channel | None = None

@@ -5,7 +5,7 @@ import jiter
 from cyclopts import Parameter
 
 from toolcar import checks
-from toolcar.cli.files import blaming, read_text
+from toolcar.cli.files import read_text, write_over
 from toolcar.cli.folders import tools_of
 from toolcar.core import tokens
 from toolcar.core.failure import SetupError
@@ -39,8 +39,7 @@ def run(
         except checks.SnapshotError as error:
             raise SetupError(f"{against}: {error}") from None
     if save:
-        with blaming(save):
-            save.write_text(checks.snapshot(tools), encoding="utf-8")
+        write_over(save, checks.snapshot(tools), '{"version":', "a snapshot")
     errors = sum(finding.severity == "error" for finding in findings)
     if json:
         report = {"findings": [finding._asdict() for finding in findings], "tokens": costs}

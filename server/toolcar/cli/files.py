@@ -22,3 +22,14 @@ def read_text(path: Path) -> str:
             return path.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError:
         raise SetupError(f"{path}: save the file as UTF-8") from None
+
+
+def write_over(path: Path, text: str, opening: str, kind: str) -> None:
+    """Replace only a file of this kind: one that begins with `opening`, case and spaces aside."""
+    with blaming(path):
+        if path.is_file():
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                found = "".join(file.read(256).lower().split())
+            if found and not found.startswith(opening):
+                raise SetupError(f"{path} exists and is not {kind}. Choose another name.")
+        path.write_text(text, encoding="utf-8")

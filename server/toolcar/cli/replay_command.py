@@ -23,7 +23,7 @@ from toolcar.telemetry.logs import start_logging
 _COUNTS = {
     "replayed": "replayed",
     "side_effects": "only validated, for their side effects (name a tool with --run)",
-    "unread": "carried over, as their text could not be read",
+    "unread": "carried over, as their arguments were not read",
     "verdict_lost": "judged otherwise than the real call may have been (see `safe_to_record`)",
 }
 
@@ -71,7 +71,8 @@ def run(
         task = bar.add_task("Replaying", total=(size := file.stat().st_size))
 
         def note(record: CallRecord) -> None:
-            counts["verdict_lost" if record.verdict_lost else record.not_run or "replayed"] += 1
+            kind = "verdict_lost" if record.verdict_lost else record.not_run or "replayed"
+            counts[kind] += record.count
             bar.update(task, completed=recording.position)
 
         try:

@@ -5,9 +5,8 @@ from typing import Annotated
 import msgspec
 from cyclopts import Parameter
 
-from toolcar.cli.files import blaming
+from toolcar.cli.files import write_over
 from toolcar.core.failure import SetupError
-from toolcar.recording.files import kind_of
 from toolcar.recording.report import page, terminal
 from toolcar.recording.report.building import Criteria, build_report
 
@@ -49,20 +48,12 @@ def run(
     criteria = Criteria(target, dict(map(_quota, quota)), max_slowdown, max_token_growth)
     report = build_report([file, *more], criteria)
     if html:
-        _write_page(html, page.render(report))
+        write_over(html, page.render(report), "<!doctypehtml", "a page")
     if json:
         print(msgspec.json.encode(report).decode())
     else:
         terminal.show(report)
     return 1 if report.comparison and report.comparison.regressions else 0
-
-
-def _write_page(path: Path, text: str) -> None:
-    # As in `toolcar report --html before.jsonl after.jsonl`.
-    if kind_of(path):
-        raise SetupError(f"{path} is a recording. Give --html another name.")
-    with blaming(path):
-        path.write_text(text, encoding="utf-8")
 
 
 def _quota(pair: str) -> tuple[str, float]:

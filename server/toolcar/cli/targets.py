@@ -65,7 +65,11 @@ async def _connect(target: Target) -> AsyncIterator[AsyncClient]:
 
     if target.dir is None:
         token, credentials = _token(target), _credentials(target)
-        async with AsyncClient(target.address, token=token, credentials=credentials) as client:
+        try:
+            client = AsyncClient(target.address, token=token, credentials=credentials)
+        except ValueError as error:
+            raise SetupError(str(error)) from None
+        async with client:
             yield client
     else:
         from toolcar.cli.folders import serve_privately

@@ -122,7 +122,7 @@ class CallStream:
                 by_tool[request.name].append((entry.id, request.call_id))
             self._retire(frame)
         for name, ((id, call_id), *alike) in by_tool.items():
-            call = self._envelope.call(name, "{}")
+            call = self._envelope.call(name, "")
             call.call_id, call.count, call.refusal = call_id, 1 + len(alike), _overloaded("")
             call.refusal.log = {"calls": call.count, "hint": "the front is at its capacity"}
             self._submit(id, call, tuple(alike))
