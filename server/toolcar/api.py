@@ -85,19 +85,22 @@ class ToolError(Exception):
     """Raise this in a handler to answer with a typed error.
 
     `message` reaches the model as it is. Without one, the message is the comment on the
-    contract's enum value called `reason`, or else the code's own.
+    contract's enum value called `reason`, or else the code's own. Text in the place of
+    the code, as in `ToolError("Sold out.")`, is the message of a REJECTED.
     """
 
     def __init__(
         self,
-        code: ErrorCode,
+        code: ErrorCode | str,
         message: str = "",
         *,
         reason: str = "",
         retry_after: float | None = None,
     ) -> None:
         super().__init__(code, message)
-        self.code = ErrorCode(code)
+        if isinstance(code, str) and code not in ErrorCode.__members__:
+            code, message = ErrorCode.REJECTED, f"{code} {message}".strip()
+        self.code = ErrorCode[code] if isinstance(code, str) else ErrorCode(code)
         self.message = message
         self.reason = reason
         self.retry_after = None if retry_after is None else min(max(0, float(retry_after)), _YEAR)

@@ -21,7 +21,7 @@ message Reply { string text = 1 [(buf.validate.field).string.max_len = 5]; }
 """
 )
 HANDLERS = """
-    import asyncio, threading, time
+    import asyncio, threading, time, warnings
     from toolcar import ErrorCode, ToolError, tool
 
     def explode(secret):
@@ -42,6 +42,10 @@ HANDLERS = """
             time.sleep(60)
         if how == "decline":
             raise ToolError(ErrorCode.RATE_LIMITED, "Slow down.", retry_after=2)
+        if how == "refuse":
+            raise ToolError("Sold out.")
+        if how == "warn":
+            warnings.warn(secret)
         return {"type": {"text": [secret]}, "rule": {"text": secret}}.get(how, "ok")
 
     @tool

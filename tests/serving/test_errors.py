@@ -48,10 +48,11 @@ def test_a_marker_appears_in_no_error_and_no_log(leaky):
     ]
     outcomes = leaky.client.batch(calls)
     assert leaky.call("fail", secret | {"how": "thread"}).ok
+    assert leaky.call("fail", secret | {"how": "warn"}).ok
     status = typed_failure(leaky, {"how": "raise", **secret})
 
     lines = [leaky.logged(outcome.error) for outcome in outcomes]
-    eventually(lambda: leaky.log.count("uncaught outside a call") >= 3)
+    eventually(lambda: leaky.log.count("uncaught outside a call") >= 3 and "Warning" in leaky.log)
     errors = [(outcome.content, vars(outcome.error)) for outcome in outcomes]
     assert MARKER not in f"{errors} {status.details()} {status.trailing_metadata()} {leaky.log}"
     assert lines[0]["exception"] == "RuntimeError"
@@ -69,6 +70,8 @@ def test_a_handler_may_raise_a_typed_error(leaky):
     error = leaky.call("fail", {"how": "decline", "secret": ""}).error
     assert (error.code.name, error.message, error.retry_after) == ("RATE_LIMITED", "Slow down.", 2)
     assert error.next_action.name == "NEXT_ACTION_RETRY_LATER"
+    error = leaky.call("fail", {"how": "refuse", "secret": ""}).error
+    assert (error.code.name, error.message) == ("REJECTED", "Sold out.")
 
 
 def test_a_reason_gets_its_comment_as_the_message(quickstart):

@@ -3,6 +3,7 @@
 import logging
 import sys
 import threading
+import warnings
 from typing import Any
 
 from toolcar.api import ToolError
@@ -45,9 +46,18 @@ def install_hooks() -> None:
     sys.excepthook = lambda kind, error, traceback: print_stray(error)
     sys.unraisablehook = lambda report: print_stray(report.exc_value)
     threading.excepthook = lambda report: print_stray(report.exc_value)
+    warnings.formatwarning = _warning_text
     # These log it instead, as for a failed task in a blocking tool's own event loop.
     for library in ("asyncio", "concurrent.futures"):
         logging.getLogger(library).addFilter(_has_no_exception)
+
+
+def _warning_text(
+    message: object, category: type[Warning], filename: str, lineno: int, line: str | None = None
+) -> str:
+    """Libraries quote values in warnings too, as Pydantic does when a field has the wrong type."""
+    text = message if redaction.show_values else "--show-values shows its text"
+    return f"{filename}:{lineno}: {category.__name__}: {text}\n"
 
 
 def _has_no_exception(record: logging.LogRecord) -> bool:
