@@ -246,9 +246,10 @@ def test_the_current_span_travels_with_each_call(server):
 
 
 def test_a_forgotten_client_hangs_up(server):
+    earlier = set(threading.enumerate())
     assert Client(server.address, connect_timeout=30).call("echo").ok
     gc.collect()
-    eventually(lambda: not any(thread.name == "toolcar" for thread in threading.enumerate()))
+    eventually(lambda: all(t.name != "toolcar" or t in earlier for t in threading.enumerate()))
 
 
 def test_open_clients_let_the_interpreter_exit_and_import_little(server):

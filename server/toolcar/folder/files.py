@@ -11,6 +11,8 @@ from toolcar.core.failure import SetupError
 
 CONFIG = "toolcar.toml"
 
+# Passed over in silence, its scopes and timeouts would not hold.
+_NEAR_CONFIG = re.compile(r"\.toolcar\.toml|tool[-_]?car\.(?:[toml]{3,4}|toml\.txt)", re.I)
 _SKIPPED_FOLDERS = {"node_modules", "__pycache__", "site-packages", "test", "tests"}
 # In UTF-16, whose every other byte is NUL, the words would be missed.
 _SIGN_OF_TOOLS = re.compile(rb"toolcar|@\s*tool\b|\0")
@@ -35,11 +37,15 @@ def read_folder(folder: Path) -> FolderFiles:
         contents = {str(path.relative_to(root)): path.read_bytes() for path in list_files(root)}
     except OSError as error:
         raise SetupError(f"{error.filename}: {error.strerror}") from None
+    config = next((text for path, text in contents.items() if path.lower() == CONFIG), None)
+    for path in root.iterdir() if config is None else ():
+        if _NEAR_CONFIG.fullmatch(path.name) and path.is_file():
+            raise SetupError(f"{path.name}:1: settings are read only from {CONFIG}. Rename it.")
     return FolderFiles(
         root,
         protos={path: text for path, text in contents.items() if path.lower().endswith(".proto")},
         sources={path: text for path, text in contents.items() if path.lower().endswith(".py")},
-        config=next((text for path, text in contents.items() if path.lower() == CONFIG), b""),
+        config=config or b"",
     )
 
 

@@ -39,7 +39,7 @@ def connect(folder: Path | None) -> sqlite3.Connection:
     """Open the folder's file, making it if need be. Without a folder, it lives in memory."""
     path = _create_privately(state_file(folder)) if folder else ":memory:"
     connection = sqlite3.connect(
-        path, _BUSY_SECONDS, isolation_level=None, cached_statements=_CACHED_STATEMENTS
+        path, timeout=_BUSY_SECONDS, isolation_level=None, cached_statements=_CACHED_STATEMENTS
     )
     try:
         _use_a_journal(connection)

@@ -2,6 +2,7 @@
 
 import inspect
 import keyword
+import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -28,8 +29,14 @@ class Binding:
 
 def parameters_of(function: Callable[..., Any]) -> Mapping[str, Parameter]:
     """Those that a call fills. What a `partial` has filled already is not the model's to set."""
+    if sys.version_info >= (3, 14):  # It would evaluate hints that only a type checker can.
+        from annotationlib import Format
+
+        signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
+    else:
+        signature = inspect.signature(function)
     filled = function.keywords if isinstance(function, partial) else ()
-    return {n: p for n, p in inspect.signature(function).parameters.items() if n not in filled}
+    return {n: p for n, p in signature.parameters.items() if n not in filled}
 
 
 def definition_of(function: Any) -> Any:
