@@ -22,11 +22,11 @@ A tool's own settings are in [Writing tools](tools.md#settings), those of `[upst
 
 
 def row(flag):
-    name, default = flag.name, flag.field_info.default
+    name, default, help = flag.name, flag.field_info.default, flag.parameter.help
     if default is True:
-        return f"| `--no-{name[2:]}` | | Turns this off: {flag.parameter.help} |"
+        return f"| `--no-{name[2:]}` | | Do not {help[0].lower()}{help[1:]} |"
     shown = f"{default:,}".removesuffix(".0") if type(default) in (int, float) else default or ""
-    return f"| `{name}` | {shown} | {flag.parameter.help} |"
+    return f"| `{name}` | {shown} | {help} |"
 
 
 flags = app["serve"].assemble_argument_collection(parse_docstring=True)

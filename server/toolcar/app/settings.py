@@ -35,7 +35,7 @@ class Settings:
     repair: Annotated[bool, Parameter(negative="--no-repair")] = True
     """Mend calls that have exactly one reading."""
     strict: Annotated[bool, Parameter(negative="--no-strict")] = True
-    """List tools in a provider's strict mode where they fit it. It needs repairs."""
+    """List tools in a provider's strict mode, which needs repairs, where they fit it."""
     log_format: Literal["auto", "json", "text"] = "auto"
     """`auto` is text on a terminal and JSON lines anywhere else."""
     log_level: Literal["info", "warning", "error"] = "info"

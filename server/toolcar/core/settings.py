@@ -40,7 +40,7 @@ class Limits:
     max_argument_bytes: int = MIB
     """Longer arguments are ARGUMENTS_TOO_LARGE."""
     max_depth: int = 64
-    """Arguments that nest deeper are ARGUMENTS_TOO_LARGE."""
+    """Arguments that nest deeper are ARGUMENTS_TOO_LARGE. Protobuf itself stops at 100."""
     max_batch: int = 128
     """The most calls in one batch or turn."""
     max_result_bytes: int = 64 * MIB
