@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from harness import Sidecar, eventually, write_folder
 from toolcar.contracts.openapi.plans import Style
 from toolcar.executors.openapi import styles
+from toolcar.executors.openapi.credentials import Scrubber, credentials_in
 
 KEY = "key-0123456789"
 SPEC = """
@@ -145,8 +146,38 @@ def test_the_schema_is_an_allowlist_and_no_more(api, web, padding):
     child = {"name": f"/next?api_key={KEY}", "pet": {"purrs": 1, "chip": 2}, "uid": {"a": 1}}
     reply = {"name": None, "password": "p", "children": [child], "other": "x" * padding}
     web.answer = 200, gzip.compress(json.dumps(reply).encode()), {"Content-Encoding": "gzip"}
-    shown = {"name": "/next?api_key=[credential]", "pet": {"purrs": 1}, "uid": {}}
+    shown = {"name": "/next?api_key=[credential]", "pet": {"purrs": 1}, "uid": "[withheld object]"}
     assert api.call("get_node", {"id": "a"}).value == {"name": None, "children": [shown]}
+
+
+def test_a_withheld_object_differs_from_an_empty_one(api, web):
+    web.answer = 200, b'{"uid": {}, "pet": {"chip": 1}, "children": [{}, {"error": 1}]}', {}
+    withheld = "[withheld object]"
+    for _ in range(2):
+        value = api.call("get_node", {"id": "a"}).value
+        assert value == {"uid": {}, "pet": withheld, "children": [{}, withheld]}
+    (line,) = eventually(lambda: api.events("part of a reply was withheld"))
+    assert line["tool"] == "get_node"
+    web.answer = 200, b"{}", {}
+    assert api.call("get_node", {"id": "a"}).value == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "reply", "shown"),
+    [
+        ("api_key", "cat", {"cat": ["cat", "a cat"]}, {"cat": ["[credential]", "a cat"]}),
+        ("api_key", "7", ["?page=7&api_key=7", 7], ["?page=7&api_key=[credential]", 7]),
+        ("Authorization", "Bearer cat", "Bearer cat, cats", "Bearer [credential], cats"),
+        ("X-Token", "s3cret", "bad s3cret, s3crets", "bad [credential], s3crets"),
+        ("password", "271828", [271828, 2718281], ["[credential]", 2718281]),
+        ("Cookie", "sid=abc; theme=dark", ["abc", "dark"], ["[credential]", "dark"]),
+        ("sort_key", "name", "name", "name"),
+    ],
+)
+def test_a_short_credential_is_taken_out_and_ordinary_text_is_not(name, setting, reply, shown):
+    scrubber = Scrubber(credentials_in([(name, setting)], {}, set()))
+    written = json.dumps(reply).encode()
+    assert (scrubber.scrub(reply) if scrubber.may_be_in(written) else reply) == shown
 
 
 @pytest.mark.parametrize(
@@ -161,6 +192,7 @@ def test_the_schema_is_an_allowlist_and_no_more(api, web, padding):
         (307, b"hush", {"Location": "/elsewhere"}, "EXECUTION_FAILED"),
         (200, b"<html>hush", {"Content-Type": "text/html"}, "INVALID_OUTPUT"),
         (200, b'"hush"', {}, "INVALID_OUTPUT"),
+        (200, b'{"ok": false, "error": "hush"}', {}, "INVALID_OUTPUT"),
         (
             200,
             gzip.compress(b" " * 300_000, mtime=0),

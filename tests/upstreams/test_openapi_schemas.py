@@ -123,7 +123,7 @@ def test_subtypes_may_inherit_from_their_own_union(ask):
 
 def test_each_status_has_its_own_allowlist(ask):
     arguments = {"body": {"kind": "Pet"}}
-    assert ask("add_pet", arguments, {"job": 1}, 200).value == {}
+    assert ask("add_pet", arguments, {"job": 1}, 200).error.code.name == "INVALID_OUTPUT"
     assert ask("add_pet", arguments, {"job": 1}, 202).value == {"job": 1}
     assert ask("add_pet", arguments, b"Created", 201).value["http_status"] == 201
 
@@ -134,6 +134,10 @@ def test_names_that_clash_and_a_read_only_field_that_another_part_requires(ask, 
     assert web.seen[-1].target.startswith("/users/a?id=2&")
     assert json.loads(web.seen[-1].body) == body
     assert json.loads(web.seen[-1].headers["X-Data"]) == {"a": "名\x7f"}
+
+
+def test_a_reply_of_which_nothing_is_left_says_so(ask):
+    assert ask("put_user", {"id": "a"}, {"error": "quota"}).value.keys() == {"http_status", "note"}
 
 
 def test_a_null_branch_lets_nothing_through(ask):

@@ -1,6 +1,6 @@
 """Finds what an operation answers with, and so what may reach the model."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 from toolcar.contracts.openapi.operations import Operation
@@ -65,7 +65,9 @@ def _read_offers(
     if output_fields is not None:
         allowlist = fields_schema(output_fields) or {"properties": {}}
         _check_fields(allowlist, [declared], rewriter)
-        return _exported(allowlist, types, accept, allowlist, records_only=True)
+        schema, plan = _exported(allowlist, types, accept, allowlist, records_only=True)
+        asked = allowlist.get("properties", {}).keys()
+        return schema, plan._replace(needs_a_field=_needs_a_field(schemas, rewriter, asked))
     if declared is not None:
         allowlist = rewriter.rewrite(declared)
         allowlist = rewriter.standalone(allowlist if isinstance(allowlist, dict) else {})
@@ -73,7 +75,8 @@ def _read_offers(
         if len(allowlist.get("$defs", ())) > _MAX_EXPORTED_DEFINITIONS:
             names = [name for part in parts for name in part.get("properties") or ()]
             shown = {"properties": {name: {} for name in names}} if types == {"object"} else {}
-        return _exported(shown, types, accept, allowlist, records_only=False)
+        schema, plan = _exported(shown, types, accept, allowlist, records_only=False)
+        return schema, plan._replace(needs_a_field=_needs_a_field(schemas, rewriter))
 
     texts = [bare_type(t) for t, schema in offers if _is_text(t, schema, rewriter)]
     if texts and not json_types:
@@ -94,10 +97,29 @@ def _exported(
     elif records_only or types == {"object", "array"}:
         kinds = dict, list
     if "properties" in shown or "additionalProperties" in shown:
-        shown = {**shown, "properties": _STATUS | shown.get("properties", {})}
+        own = _STATUS | {"note": {}} if shown.get("additionalProperties") is False else _STATUS
+        shown = {**shown, "properties": own | shown.get("properties", {})}
     # Many APIs that promise a JSON string send it without its quotes.
     bare = ["text/plain", "application/json"] if types == {"string"} and not records_only else []
     return shown, ReplyPlan(accept, allowlist, kinds, frozenset(bare))
+
+
+def _needs_a_field(
+    schemas: list[Any], rewriter: ResponseRewriter, among: Set[str] | None = None
+) -> bool:
+    """Whether each of them, or else each branch of its union, requires a field that may pass."""
+
+    def requires(node: Any) -> bool:
+        names = rewriter.required(node)
+        return bool(names if among is None else names & among)
+
+    def unions(node: Any) -> list[Any]:
+        return [p[key] for p in rewriter.parts(node) for key in ("anyOf", "oneOf") if p.get(key)]
+
+    return bool(schemas) and all(
+        requires(node) or any(all(map(requires, branches)) for branches in unions(node))
+        for node in schemas
+    )
 
 
 def _successes(operation: Operation, spec: Spec) -> dict[str, list[Offer]]:

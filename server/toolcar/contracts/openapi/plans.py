@@ -58,6 +58,8 @@ class ReplyPlan(NamedTuple):
     kinds: tuple[type, ...]
     # The media types whose text is itself the result.
     text_types: frozenset[str]
+    # The spec requires a field that may pass, so a record with none is something else.
+    needs_a_field: bool = False
 
 
 def bare_type(media_type: str) -> str:

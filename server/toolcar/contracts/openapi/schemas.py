@@ -63,6 +63,13 @@ class Rewriter:
                 pending += [each for keyword in keywords for each in part.get(keyword) or ()]
         return list(found.values())
 
+    def required(self, node: Any) -> set[str]:
+        """The declared properties that are required in this direction."""
+        parts = self.parts(node)
+        lists = [part["required"] for part in parts if isinstance(part.get("required"), list)]
+        declared = {name for part in parts for name in part.get("properties") or ()}
+        return {n for n in declared - self._left_out(node) if any(n in each for each in lists)}
+
     def _left_out(self, node: Node) -> set[str]:
         return {
             name

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from toolcar.contracts.openapi.plans import RequestPlan
+from toolcar.core import log
 from toolcar.core.call import Call, Offload
 from toolcar.executors.openapi.api import Api
-from toolcar.executors.openapi.replies import ReplyReader
+from toolcar.executors.openapi.replies import ReplyReader, withholds
 from toolcar.executors.openapi.requests import write_request
 from toolcar.executors.remote import convert, wait_for_upstream
 
 
-@dataclass(frozen=True)
+@dataclass
 class OpenApiExecutor:
     api: Api
     plan: RequestPlan
@@ -20,6 +21,7 @@ class OpenApiExecutor:
     reader: ReplyReader
     readers_by_status: Mapping[int, ReplyReader]
     offload: Offload
+    _warned: bool = False
 
     async def __call__(self, call: Call) -> bytes:
         arguments = call.valid_arguments or b"{}"
@@ -30,4 +32,9 @@ class OpenApiExecutor:
         sending = asyncio.create_task(self.api.send(call, self.plan.method, self.accept, request))
         reply = await wait_for_upstream(call, sending)
         reader = self.readers_by_status.get(reply.status, self.reader)
-        return await convert(self.offload, call, len(reply.body), reader.read, reply)
+        result = await convert(self.offload, call, len(reply.body), reader.read, reply)
+        if not self._warned and withholds(result):
+            self._warned = True
+            hint = "to let it through, declare its fields in the spec or in `output_fields`"
+            log.warning("part of a reply was withheld", tool=call.tool.name, hint=hint)
+        return result

@@ -1,17 +1,19 @@
 """Turns the body of a successful reply into the tool's result. It is pure."""
 
 import contextlib
-from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import jiter
 
 from toolcar.contracts.openapi.plans import ReplyPlan
+from toolcar.executors.openapi.credentials import Credential, Scrubber
 from toolcar.shaping import BadResult, dump
 from toolcar.shaping.allowlist import Allowlist
 
 _WITHHELD = "The reply had a body, but the tool declares none of its fields."
+_WITHHELD_OBJECT = "[withheld object]"
+_SIGNS_OF_WITHHOLDING = jiter.to_json(_WITHHELD), jiter.to_json(_WITHHELD_OBJECT)
 _KINDS: dict[type, str] = {dict: "an object", list: "a list"}
 
 
@@ -23,12 +25,9 @@ class Reply(NamedTuple):
 
 
 class ReplyReader:
-    """`secrets` are taken out of results: an API may repeat its key, as in a next page's URL."""
-
-    def __init__(self, plan: ReplyPlan, secrets: Sequence[str], max_bytes: int) -> None:
+    def __init__(self, plan: ReplyPlan, secrets: tuple[Credential, ...], max_bytes: int) -> None:
         self._plan = plan
-        self._secrets = tuple(secrets)
-        self._written_secrets = [jiter.to_json(secret)[1:-1] for secret in secrets]
+        self._secrets = secrets
         self._max_bytes = max_bytes
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -38,8 +37,8 @@ class ReplyReader:
         try:
             value = self._value(reply)
             result = dump(value, self._max_bytes)
-            if any(secret in result for secret in self._written_secrets):
-                return dump(self._scrub(value), self._max_bytes)
+            if self._scrubber.may_be_in(result):
+                return dump(self._scrubber.scrub(value), self._max_bytes)
         except BadResult as error:
             raise error.failure() from None
         return result
@@ -54,7 +53,7 @@ class ReplyReader:
                 return _text(reply)
             if plan.text_types:
                 raise BadResult("is not of the media type that the spec declares")
-            return {"http_status": reply.status, "note": _WITHHELD}
+            return _withheld(reply)
         text = _text(reply)
         try:
             value = jiter.from_json(text.encode(), allow_inf_nan=False)
@@ -66,17 +65,17 @@ class ReplyReader:
             return text  # such as a token that is all digits
         if plan.kinds and not isinstance(value, plan.kinds):
             raise BadResult(f"is not {' or '.join(map(_KINDS.__getitem__, plan.kinds))}")
-        return self._allowlist.keep(value)
+        kept = self._allowlist.keep(value)
+        if kept == {} and value:
+            if plan.needs_a_field:
+                raise BadResult("has none of the declared fields, although the spec requires some")
+            return _withheld(reply)
+        # Writing it out is far quicker than walking it.
+        return _mark_emptied(kept, value) if b"{}" in jiter.to_json(kept) else kept
 
-    def _scrub(self, value: Any) -> Any:
-        if isinstance(value, str):
-            for secret in self._secrets:
-                value = value.replace(secret, "[credential]")
-        elif isinstance(value, dict):
-            return {self._scrub(key): self._scrub(item) for key, item in value.items()}
-        elif isinstance(value, list):
-            return list(map(self._scrub, value))
-        return value
+    @cached_property
+    def _scrubber(self) -> Scrubber:
+        return Scrubber(self._secrets)
 
     @cached_property
     def _allowlist(self) -> Allowlist:
@@ -89,8 +88,25 @@ class ReplyReader:
 
 
 @lru_cache(maxsize=64)
-def _restore(plan: ReplyPlan, secrets: tuple[str, ...], max_bytes: int) -> ReplyReader:
+def _restore(plan: ReplyPlan, secrets: tuple[Credential, ...], max_bytes: int) -> ReplyReader:
     return ReplyReader(plan._replace(allowlist=jiter.from_json(plan.allowlist)), secrets, max_bytes)
+
+
+def withholds(result: bytes) -> bool:
+    return any(sign in result for sign in _SIGNS_OF_WITHHOLDING)
+
+
+def _withheld(reply: Reply) -> dict[str, Any]:
+    return {"http_status": reply.status, "note": _WITHHELD}
+
+
+def _mark_emptied(kept: Any, whole: Any) -> Any:
+    """An object that the allowlist has emptied must not pass for one that came empty."""
+    if isinstance(kept, list):
+        return list(map(_mark_emptied, kept, whole))
+    if not isinstance(kept, dict) or not whole:
+        return kept
+    return {key: _mark_emptied(item, whole[key]) for key, item in kept.items()} or _WITHHELD_OBJECT
 
 
 def _text(reply: Reply) -> str:

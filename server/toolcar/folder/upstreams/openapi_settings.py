@@ -11,7 +11,7 @@ from toolcar.contracts.openapi.inputs import HEADER_NAME
 from toolcar.contracts.openapi.plans import PLACEHOLDER
 from toolcar.core.failure import SetupError
 from toolcar.executors.openapi.api import Api
-from toolcar.executors.openapi.credentials import credentials_in, written_forms
+from toolcar.executors.openapi.credentials import Credential, credentials_in
 from toolcar.executors.openapi.styles import escape
 from toolcar.folder.upstreams.upstream import Upstream
 
@@ -47,13 +47,13 @@ def open_api(upstream: Upstream, settings: Settings) -> Api:
     return api
 
 
-def secrets_in(settings: Settings, key_names: set[str]) -> list[str]:
-    """The credentials, in each form in which a reply might repeat them."""
+def secrets_in(settings: Settings, key_names: set[str]) -> tuple[Credential, ...]:
     parameters = [*settings.headers.items(), *((k, str(v)) for k, v in settings.query.items())]
     found = list(credentials_in(parameters, settings.arguments, key_names))
     if auth := settings.basic_auth:
-        found += [_basic_token(auth), auth.password or auth.username]
-    return written_forms(found)
+        found.append(Credential(_basic_token(auth), "Basic "))
+        found.append(Credential(auth.password or auth.username, f"{auth.username}:"))
+    return tuple(found)
 
 
 def _base_url(upstream: Upstream, settings: Settings) -> URL:
