@@ -1,5 +1,6 @@
 import contextlib
 import json
+import re
 import signal
 import sqlite3
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness import PROTO_HEADER, Sidecar, eventually, typed_rpc, write_folder
+from harness import PROTO_HEADER, Sidecar, eventually, toolcar, typed_rpc, write_folder
 from toolcar.executors.sql.statements import read_statement
 
 TABLE = "CREATE TABLE notes (id integer PRIMARY KEY, body text, secret text DEFAULT 'hush')"
@@ -34,8 +35,11 @@ message Note { int64 id = 1; optional string body = 2; }
 message Notes { repeated Note notes = 1; }
 message Page { repeated int64 ids = 1; bool truncated = 2; }
 message Filter {
-  repeated int64 ids = 1; optional string q = 2; google.protobuf.Timestamp since = 3;
+  repeated int64 ids = 1; optional string q = 2;
+  google.protobuf.Timestamp since = 3 [(buf.validate.field).required = true];
 }
+message Since { google.protobuf.Timestamp since = 1; }
+message Tagged { int64 id = 1; repeated string tags = 2; }
 message Count { int32 rows_affected = 1; }
 message Totalled { repeated Note notes = 1; int32 total = 2; }
 message Bodies { message Body { optional string body = 1; } repeated Body bodies = 1; }
@@ -83,7 +87,7 @@ def db(request, tmp_path_factory):
             "None",
             "Notes",
             0,
-            f"{five} INSERT INTO notes (id) SELECT * FROM five RETURNING id",
+            f"{five} INSERT INTO notes (id) SELECT * FROM five RETURNING *",
         ),
         (
             "Touch",
@@ -98,10 +102,15 @@ def db(request, tmp_path_factory):
             "Id",
             "Totalled",
             1,
-            "SELECT id, count(*) OVER () AS total FROM notes WHERE id = :id",
+            "SELECT id, body, count(*) OVER () AS total FROM notes WHERE id = :id",
         ),
         ("Misnamed", "None", "Bodies", 1, "SELECT 'a' AS bdoy"),
         ("Typo", "None", "None", 1, "SELECT 1 FROM ntoes"),
+        ("Near", "None", "Notes", 1, "SELECT id, body AS bo_dy FROM notes WHERE id < 0"),
+        ("Untagged", "None", "Tagged", 1, "SELECT 1 AS id"),
+        ("Mute", "Id", "Notes", 0, f"{add} (:id, '')"),
+        ("Recent", "Since", "None", 1, "SELECT 1 WHERE current_timestamp > :since"),
+        ("Lately", "Since", "None", 1, "SELECT 1 WHERE CAST(:since AS text) IS NULL"),
         ("Add", "Note", "Note", 0, f"{add} (:id, :body) RETURNING *;"),
         ("Get", "Id", "Note", 1, "SELECT * FROM notes WHERE id = :id AND ' :x%' <> '' -- :y;"),
         ("Remove", "Id", "None", 0, "DELETE FROM notes WHERE id = :id"),
@@ -109,14 +118,14 @@ def db(request, tmp_path_factory):
         ("Find", "Filter", "Page", 0, f"SELECT id FROM notes WHERE {FILTERS[kind]} ORDER BY id"),
         ("Sneak", "Id", "None", 1, f"{add} (:id, '')"),
         ("Broken", "Id", "Note", 0, f"{add} (:id, '') RETURNING body"),
-        ("Endless", "None", "Notes", 1, f"{COUNT} SELECT id FROM n"),
+        ("Endless", "None", "Notes", 1, f"{COUNT} SELECT id, NULL AS body FROM n"),
         ("Long", "Id", "Notes", 1, f"{COUNT} SELECT id, {LONG[kind]} AS body FROM n LIMIT :id"),
         ("First", "Id", "Page", 1, f"{COUNT} SELECT id FROM n LIMIT :id"),
         ("Slow", "Id", "None", 0, f"{add} (:id, CAST({SLOW[kind]} AS text))"),
     )
     config = f'[upstreams.db]\nkind = "sql"\nurl = "{url}"\nmax_rows = 3\n'
     with Sidecar(write_folder(folder, {"db.proto": rpcs, "toolcar.toml": config})) as sidecar:
-        sidecar.kind = kind
+        sidecar.kind, sidecar.root = kind, folder
         yield sidecar
 
 
@@ -142,7 +151,8 @@ def test_a_write_says_whether_it_found_its_row(db):
 
 
 @pytest.mark.parametrize(
-    ("tool", "error"), [("sneak", "EXECUTION_FAILED"), ("broken", "INVALID_OUTPUT")]
+    ("tool", "error"),
+    [("sneak", "EXECUTION_FAILED"), ("broken", "INVALID_OUTPUT"), ("mute", "INVALID_OUTPUT")],
 )
 def test_nothing_is_written_by_a_read_only_tool_or_with_a_bad_result(db, tool, error):
     assert code(db.call(tool, {"id": 3})) == error
@@ -157,6 +167,7 @@ def test_lists_optional_filters_and_times(db):
     assert db.call("find", wanted | {"q": "n8"}).value["ids"] == [8]
     assert db.call("find", wanted | {"ids": []}).value["ids"] == []
     assert db.call("find", wanted | {"since": "2024-01-02T04:00:00Z"}).value["ids"] == []
+    assert code(db.call("find", {"ids": [7]})) == "INVALID_ARGUMENTS"
 
 
 def test_a_capped_answer_says_so(db):
@@ -217,9 +228,50 @@ def test_a_total_needs_a_row(db):
     assert code(db.call("total", {"id": 23})) == "RESOURCE_NOT_FOUND"
 
 
-@pytest.mark.parametrize(("tool", "words"), [("misnamed", "with AS"), ("typo", "call --dir")])
+@pytest.mark.parametrize(
+    ("tool", "words"),
+    [
+        ("misnamed", "bodies.body has no column"),
+        ("near", "Write `bo_dy AS body`"),
+        ("untagged", "tags has no column"),
+        ("typo", "call --dir"),
+    ],
+)
 def test_the_log_helps_with_a_mistake_in_a_query(db, tool, words):
     assert words in db.logged(db.call(tool).error)["hint"]
+
+
+def test_a_mistake_fails_the_check_and_is_a_warning_to_a_sidecar(db):
+    expected = {
+        "misnamed": "bodies.body has no column",
+        "near": "Did you mean `bo_dy`?",
+        "untagged": "tags has no column",
+        "mute": "add RETURNING",
+        "typo": "Did you mean `notes`?",
+        "recent": "required = true",
+    }
+    if db.kind == "postgres":  # SQLite names the columns of RETURNING only as it runs.
+        expected["broken"] = "id has no column"
+    done = toolcar("check", db.root, "--json")
+    findings = json.loads(done.stdout)["findings"]
+    errors = {each["tool"]: each["message"] for each in findings if each["severity"] == "error"}
+    eventually(lambda: len(db.events("a query has a mistake")) >= len(expected))
+    warned = {line["tool"]: line["reason"] for line in db.events("a query has a mistake")}
+    assert warned.keys() == expected.keys()
+    for tool, words in expected.items():
+        assert re.match(rf"db\.proto:\d+: .*{re.escape(words)}", warned[tool])
+    assert (done.returncode, errors) == (1, warned)
+
+
+def test_a_database_that_is_down_is_only_a_warning(tmp_path):
+    url = f"postgresql://test@/postgres?host={tmp_path}"
+    files = {
+        "db.proto": contract(("Echo", "Id", "Id", 1, "SELECT :id AS id")),
+        "toolcar.toml": f'[upstreams.db]\nkind = "sql"\nurl = "{url}"',
+    }
+    done = toolcar("check", write_folder(tmp_path, files))
+    assert done.returncode == 0
+    assert "queries are unchecked" in done.stderr
 
 
 def test_no_wait_for_a_locked_file_outlives_its_call(tmp_path):

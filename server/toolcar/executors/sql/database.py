@@ -57,6 +57,18 @@ class Database:
         loop = asyncio.get_running_loop()
         return loop.run_in_executor(self._threads, self._run, transaction, work, read_only)
 
+    def probe(self, work: Callable[[Connection], None]) -> asyncio.Future[None]:
+        """Run `work` on a connection that no call uses afterwards."""
+
+        def run() -> None:
+            with self._engine.connect() as connection:
+                try:
+                    work(connection)
+                finally:
+                    connection.invalidate()
+
+        return asyncio.get_running_loop().run_in_executor(self._threads, run)
+
     def abandon(self, transaction: Transaction) -> None:
         """Stop the statement and roll back, without waiting for either."""
         with transaction.state_lock:

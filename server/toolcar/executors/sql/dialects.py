@@ -8,7 +8,9 @@ from typing import Any, Protocol
 from sqlalchemy import URL, CursorResult, Engine, create_engine, event, exc
 
 from toolcar.core.codes import ErrorCode
+from toolcar.executors.sql import probes
 from toolcar.executors.sql.rows import as_json
+from toolcar.executors.sql.statements import Statement
 
 
 class Dialect(Protocol):
@@ -29,6 +31,9 @@ class Dialect(Protocol):
 
     def interrupt(self, driver: Any) -> None:
         """From another thread, stop the statement that is running. It may block."""
+
+    def columns(self, driver: Any, statement: Statement) -> list[str] | None:
+        """Those that it would give, or None if only running it can tell. Raises Refused."""
 
     def bind(self, value: Any) -> Any:
         """A handler's native value, as the driver takes it."""
@@ -62,6 +67,9 @@ class Sqlite:
 
     def interrupt(self, driver: sqlite3.Connection) -> None:
         driver.interrupt()
+
+    def columns(self, driver: sqlite3.Connection, statement: Statement) -> list[str] | None:
+        return probes.sqlite_columns(driver, statement)
 
     def bind(self, value: Any) -> Any:
         if isinstance(value, datetime):  # as CURRENT_TIMESTAMP writes it
@@ -117,6 +125,9 @@ class Postgres:
 
     def interrupt(self, driver: Any) -> None:
         driver.cancel_safe(timeout=2)
+
+    def columns(self, driver: Any, statement: Statement) -> list[str] | None:
+        return probes.postgres_columns(driver, statement)
 
     def bind(self, value: Any) -> Any:
         holds_records = isinstance(value, list) and any(isinstance(v, dict | list) for v in value)

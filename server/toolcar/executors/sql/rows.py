@@ -16,6 +16,7 @@ from toolcar.core.failure import Failure, SetupError
 from toolcar.core.references import References
 from toolcar.core.schema import MAP_KEY, PROTO_NUMBER, PROTO_TYPE, Schema
 from toolcar.executors.sql.statements import COUNT_COLUMN
+from toolcar.reading import Names
 from toolcar.shaping import BadResult, dump, message_shaper
 from toolcar.shaping.json_text import plain
 
@@ -78,6 +79,7 @@ class RowShaper:
         supplied = {self._list, TRUNCATED, ROWS_AFFECTED}
         self._needs_a_row = not supplied.issuperset(schema.get("required", ()))
         self._shape = message_shaper(self.contract.output_schema)
+        self._fitting_columns: Sequence[str] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, self._given
@@ -92,11 +94,31 @@ class RowShaper:
 
     def of_count(self, affected: int, *, seeks_rows: bool) -> bytes:
         """The result of a statement that gives no rows. Raises Failure or BadResult."""
+        self.check_columns([])
         if seeks_rows and not affected and not self.counts_rows:
             raise _not_found()
         return dump(self._shape({ROWS_AFFECTED: affected}), self._max_bytes)
 
+    def check_columns(self, columns: Sequence[str]) -> None:
+        """Raise BadResult for a field that none of them fills, which would pass for an absence."""
+        if columns == self._fitting_columns:
+            return
+        folded = {column.lower() for column in columns}
+        paths: list[tuple[str, ...]]
+        paths = [(name,) for name in self._fields if name not in (TRUNCATED, ROWS_AFFECTED)]
+        if self._list and columns and self._list.lower() not in folded:
+            item = self._resolve(self._fields[self._list]["items"])
+            paths.remove((self._list,))
+            paths += [(self._list, name) for name in item.get("properties", ())]
+        used = {COUNT_COLUMN, *(path[-1].lower() for path in paths)}
+        for path in paths:
+            if path[-1].lower() not in folded:
+                spare = [column for column in columns if column.lower() not in used]
+                raise BadResult(f"has no column. {_remedy(path[-1], columns, spare)}", *path)
+        self._fitting_columns = columns
+
     def _fill(self, columns: Sequence[str], rows: Sequence[Row], affected: int) -> Any:
+        self.check_columns(columns)
         counts = {ROWS_AFFECTED: affected}
         if self._list is None or self._is_one_row(self._list, columns, rows):
             if not rows:
@@ -111,8 +133,6 @@ class RowShaper:
         items: list[Any]
         if "properties" in item:
             items = self._records(item["properties"], columns, kept)
-            if items and not items[0]:
-                raise BadResult("has no field that a column names; rename them with AS", self._list)
         elif item.get(PROTO_TYPE) == "Struct":
             items = self._records({n: {} for n in columns if n != COUNT_COLUMN}, columns, kept)
         elif len(set(columns) - {COUNT_COLUMN}) == 1:
@@ -169,6 +189,14 @@ def _restore(contract: ProtoContract, max_rows: int, max_bytes: int) -> RowShape
 
 def as_json(value: Any) -> str:
     return jiter.to_json(plain(value)).decode()
+
+
+def _remedy(field: str, columns: Sequence[str], spare: Sequence[str]) -> str:
+    if not columns:
+        return "The statement gives no rows: add RETURNING, or remove the field."
+    if near := Names(spare).suggest(field):
+        return f"Did you mean `{near[0]}`? Write `{near[0]} AS {field}`, or rename the field."
+    return f"Name one with AS, select `NULL AS {field}`, or remove the field."
 
 
 def _not_found() -> Failure:

@@ -23,6 +23,8 @@ _TOKENS = {
         re.DOTALL,
     ),
 }
+# Of the words around a parameter, which is written `@`.
+_NULL_TEST = re.compile(r"@( :: \w+| AS \w+)?( \))? IS |(COALESCE|IFNULL) \( (\w+ \( )?@")
 _QUERY_VERBS = {"SELECT", "WITH", "VALUES", "TABLE", "("}
 _CHANGING_VERBS = {"INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE"}
 _WRITING_WORDS = {"INSERT", "UPDATE", "DELETE", "MERGE", "INTO"}
@@ -36,6 +38,8 @@ class Statement(NamedTuple):
     listed: frozenset[str]
     # Such as "UPDATE", also where a WITH clause comes first.
     verb: str
+    # The parameters for which it expects NULL, as in `:q IS NULL` or `coalesce(:q, '')`.
+    null_tested: frozenset[str]
 
     @property
     def changes_rows(self) -> bool:
@@ -64,6 +68,11 @@ def read_statement(query: str, dialect: str, max_rows: int, *, read_only: bool) 
         for place, token in named.items()
         if words[place - 1] == "IN" or words[max(place - 2, 0) : place] == ["IN", "("]
     }
+    null_tested = {
+        token["name"]
+        for place, token in named.items()
+        if _NULL_TEST.search(" ".join([*words[:place][-4:], "@", *words[place + 1 : place + 6]]))
+    }
     text = query[: tokens[-1].end()]
     if dialect == "postgresql":
         text = _for_psycopg(text, list(named.values()))
@@ -75,7 +84,7 @@ def read_statement(query: str, dialect: str, max_rows: int, *, read_only: bool) 
             count = "" if read_only else f", count(*) OVER () AS {COUNT_COLUMN}"
             text = f"SELECT *{count} FROM ({text}) AS query LIMIT {max_rows + 1}"
     parameters = tuple(dict.fromkeys(token["name"] for token in named.values()))
-    return Statement(text, parameters, frozenset(listed), _verb(words))
+    return Statement(text, parameters, frozenset(listed), _verb(words), frozenset(null_tested))
 
 
 def _verb(words: list[str]) -> str:

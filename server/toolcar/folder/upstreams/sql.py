@@ -1,5 +1,6 @@
 """`kind = "sql"`: the folder's rpcs whose `sql` setting names this database."""
 
+import asyncio
 from typing import Any
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from toolcar.executors.sql.executor import SqlExecutor
 from toolcar.executors.sql.rows import RowShaper
 from toolcar.executors.sql.statements import Statement, read_statement
 from toolcar.folder.config import did_you_mean
+from toolcar.folder.upstreams.sql_flaws import Query, find_flaws
 from toolcar.folder.upstreams.upstream import Upstream
 
 
@@ -34,15 +36,18 @@ async def load(upstream: Upstream) -> list[Tool]:
     rpcs = [rpc for rpc in upstream.rpcs if _upstream_of(rpc, upstream) == upstream.name]
     # One slow tool leaves connections for the others.
     share = {"max_concurrency": max(settings.max_connections * 3 // 4, 1)} if rpcs[1:] else {}
-    tools, mistakes = [], []
+    made, mistakes = [], []
     for rpc in rpcs:
         try:
-            tools.append(_tool(upstream, rpc, share, database, settings.max_rows))
+            made.append(_tool(upstream, rpc, share, database, settings.max_rows))
         except SetupError as error:
             mistakes.append(str(error))
     if mistakes:
         raise SetupError("\n".join(mistakes))
-    return tools
+    queries = [query for _, query in made]
+    upstream.flaws = asyncio.create_task(find_flaws(upstream.name, database, queries))
+    upstream.resources.callback(upstream.flaws.cancel)
+    return [tool for tool, _ in made]
 
 
 def _upstream_of(rpc: Rpc, upstream: Upstream) -> Any:
@@ -53,7 +58,7 @@ def _upstream_of(rpc: Rpc, upstream: Upstream) -> Any:
 
 def _tool(
     upstream: Upstream, rpc: Rpc, defaults: dict[str, int], database: Database, max_rows: int
-) -> Tool:
+) -> tuple[Tool, Query]:
     declaration = upstream.declare(rpc.settings["name"], rpc.place, {**defaults, **rpc.settings})
     settings, dialect = declaration.settings, database.dialect
     assert settings.sql is not None
@@ -65,7 +70,8 @@ def _tool(
     except SetupError as error:
         raise SetupError(f"{declaration.places['sql']}: {settings.name}: {error}") from None
     executor = SqlExecutor(database, rpc, statement, rows, upstream.offload)
-    return declaration.tool(rows.contract, executor, rpc=rpc.path, reasons=rpc.reasons)
+    tool = declaration.tool(rows.contract, executor, rpc=rpc.path, reasons=rpc.reasons)
+    return tool, Query(tool.name, declaration.places["sql"], statement, rows)
 
 
 def _check_parameters(statement: Statement, rpc: Rpc, dialect: Dialect) -> None:

@@ -1,12 +1,13 @@
 """What a kind of upstream is given, to make tools of one `[upstreams.NAME]` table."""
 
+import asyncio
 import contextlib
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from toolcar.contracts.proto.rpcs import Rpc
 from toolcar.core.call import Offload
@@ -20,6 +21,13 @@ T = TypeVar("T")
 # `${NAME}` is a variable of the environment, and `${file:PATH}` the text of a file.
 _REFERENCE = re.compile(r"\$\{(file:)?([^}]+)\}")
 _WITHOUT_BRACES = re.compile(r"(?<!\w)\$([A-Z][A-Z0-9_]{2,})\b")
+
+
+class Flaw(NamedTuple):
+    """A mistake that fails `toolcar check`, but stops no sidecar."""
+
+    tool: str
+    message: str
 
 
 @dataclass
@@ -37,6 +45,8 @@ class Upstream:
     request_reload: Callable[[], None]
     # Set by a kind whose tools are not all known yet, so that tables for them are no mistake.
     incomplete: bool = False
+    # Set by a kind that looks for flaws in the background, so that start-up need not wait.
+    flaws: asyncio.Task[list[Flaw]] | None = None
     declarations: list[Declaration] = field(default_factory=list)
     files_read: dict[Path, bytes] = field(default_factory=dict)
 
