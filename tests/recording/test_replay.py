@@ -32,7 +32,7 @@ def test_tightened_rules_report_exactly_the_calls_that_break_them(shop):
     status, comparison = compared(shop.before, after)
     limit = {"field": "limit", "rule": "int32.lte"}
     query = {"field": "query", "rule": "string.max_len", "stand_in": True}
-    assert status == 1
+    assert (status, comparison["cannot_judge"]) == (1, [])
     assert [
         (c["calls"], c["regression"], c["after"]["violations"]) for c in comparison["changes"]
     ] == [
@@ -42,6 +42,27 @@ def test_tightened_rules_report_exactly_the_calls_that_break_them(shop):
     ]
     assert [each["what"] for each in comparison["environment"]] == ["tools.<img/src=x>.hash"]
     assert "query: string.max_len (stand-in)" in toolcar("report", shop.before, after).stdout
+
+
+def test_a_tighter_rule_on_a_stand_in_does_not_pass(shop):
+    edits = [
+        ("int64.gte = 1]", "int64 = {gte: 1, lte: 100000}]"),
+        ("[0-9]+$", "[0-9]{1,9}$"),
+        # Too late: what was recorded is still a stand-in.
+        ("cents = 1 [", "cents = 1 [(toolcar.v1.field).safe_to_record = true, "),
+    ]
+    after, page = shop.replay("capped", edits=edits), shop.root / "capped.html"
+    comparison = compared(shop.before, after)[1]
+    spots = [(each["tool"], each["field"], each["calls"]) for each in comparison["cannot_judge"]]
+    assert (spots, comparison["changes"]) == (
+        [("<img/src=x>", "user", 20), ("pay", "cents", 1)],
+        [],
+    )
+    done = toolcar("report", shop.before, after, "--html", page)
+    for text in done.stdout, page.read_text():
+        assert "Cannot judge: pay: cents is a stand-in in 1 call(s)" in text
+        assert "No regression" not in text
+    assert done.returncode == 1
 
 
 def test_side_effects_happen_only_when_named_and_then_once(shop, calls_in):

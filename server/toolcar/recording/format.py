@@ -31,6 +31,8 @@ class ToolInfo(Struct, kw_only=True):
     fields: dict[str, str] = {}
     # The paths of the fields whose real values are recorded.
     safe: list[str] = []
+    # In a replay: the JSON Schema of the arguments, hidden ones included.
+    schema: dict[str, Any] = {}
 
 
 class Header(Struct, tag="header", kw_only=True):
@@ -100,6 +102,8 @@ class CallRecord(Struct, tag="call", omit_defaults=True, gc=False):
     near: tuple[str, ...] = ()
     # In a replay: the code is the recording's, or else says only that the call is valid.
     not_run: Literal["", "unread", "side_effects"] = ""
+    # In a replay: the tool's `safe` paths as they were when the call was recorded.
+    safe: tuple[str, ...] = ()
     # How many calls the line stands for. Under overload, many are refused unread with one answer.
     count: Annotated[int, Meta(ge=1, lt=2**53)] = 1
 

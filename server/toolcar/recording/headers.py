@@ -31,11 +31,11 @@ def make_header(
         versions=_versions(),
         machine=_machine(),
         limits=dict(limits),
-        tools={tool.name: _describe(tool) for tool in tools},
+        tools={tool.name: _describe(tool, kind) for tool in tools},
     )
 
 
-def _describe(tool: Tool) -> ToolInfo:
+def _describe(tool: Tool, kind: str) -> ToolInfo:
     schema, settings = tool.contract.whole_schema, tool.settings
     fields = list(paths.declared(schema))
     return ToolInfo(
@@ -49,6 +49,7 @@ def _describe(tool: Tool) -> ToolInfo:
         # A field's own description comes before that of its type.
         fields={at: node["description"] for at, node in reversed(fields) if "description" in node},
         safe=sorted({at for at, node in fields if node.get(SAFE_TO_RECORD)}),
+        schema=schema if kind == "replay" else {},
     )
 
 

@@ -108,6 +108,7 @@ class Replayer:
             typed=recorded.typed,
             repairs=recorded.repairs,
             verdict_lost=recorded.verdict_lost,
+            safe=tuple(safe),
         )
         vocabulary = self._vocabulary(call.tool) if call.resolved else None
         if vocabulary:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from toolcar.core.failure import SetupError
 from toolcar.recording.files import Recording
 from toolcar.recording.format import OK, Breach, CallRecord, Header
+from toolcar.recording.report.blind_spots import BlindSpot, BlindSpots
 from toolcar.recording.report.latency import CUT_SHORT, Estimate, Latencies
 
 # A smaller shift, or one in fewer calls, may be the machine's doing.
@@ -55,9 +56,15 @@ class Difference(Struct):
 
 class Comparison(Struct):
     regressions: list[str]
+    # Each may hide a regression.
+    cannot_judge: list[BlindSpot]
     changes: list[Change]
     shifts: list[Shift]
     environment: list[Difference]
+
+    @property
+    def passed(self) -> bool:
+        return not self.regressions and not self.cannot_judge
 
 
 class _Pairs:
@@ -76,6 +83,7 @@ def compare(
     """`on_call` sees each call of `after`."""
     changed: defaultdict[tuple[str, Verdict, Verdict, bool, bool], list[int]] = defaultdict(list)
     pairs: defaultdict[str, _Pairs] = defaultdict(_Pairs)
+    blind_spots = BlindSpots(before.header, after.header)
     unmatched = 0
     for number, (old, new) in enumerate(itertools.zip_longest(before.calls(), after.calls()), 1):
         if old and new:
@@ -91,6 +99,7 @@ def compare(
                 f"{before.path} and {after.path} are not replays of one recording: they differ"
                 f" in call {number}. Replay the same file before and after the change."
             )
+        blind_spots.add(old, new)
         if _held_back_but_ran(old, new) or _held_back_but_ran(new, old):
             continue
         if (old.code, old.reason, old.violations) != (new.code, new.reason, new.violations):
@@ -116,7 +125,8 @@ def compare(
     regressions += [text for s in shifts for text in _excesses(s, max_slowdown, max_token_growth)]
     if unmatched:
         regressions.append(f"{unmatched:,} call(s) are in only one replay, and were not compared")
-    return Comparison(regressions, changes, shifts, _differences(before.header, after.header))
+    environment = _differences(before.header, after.header)
+    return Comparison(regressions, blind_spots.found(), changes, shifts, environment)
 
 
 def _held_back_but_ran(one: CallRecord, other: CallRecord) -> bool:
@@ -171,7 +181,7 @@ def _facts(header: Header, detailed: Collection[str]) -> dict[str, Any]:
     for name in detailed:
         described = msgspec.structs.asdict(header.tools[name])
         groups[f"tools.{name}"] = {
-            k: v for k, v in described.items() if k not in ("fields", "safe")
+            k: v for k, v in described.items() if k not in ("fields", "safe", "schema")
         }
     facts = {f"{group}.{key}": v for group, table in groups.items() for key, v in table.items()}
     return {"protocol": header.protocol, **facts}

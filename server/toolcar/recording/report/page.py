@@ -22,10 +22,8 @@ def render(report: Report) -> str:
     _add(body, "h1", "toolcar report")
     _add(body, "p", (" → " if report.comparison else ", ").join(report.files), "quiet")
     if report.comparison:
-        for regression in report.comparison.regressions:
-            _add(body, "p", f"Regression: {regression}", "banner bad")
-        if not report.comparison.regressions:
-            _add(body, "p", "No regression.", "banner good")
+        for line in tables.conclusions(report.comparison):
+            _add(body, "p", line, "banner good" if report.comparison.passed else "banner bad")
     cards = _add(body, "div", kind="figures")
     for name, figure in tables.figures(report.summary).items():
         _add(_add(cards, "div", name), "strong", figure)

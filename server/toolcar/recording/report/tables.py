@@ -38,6 +38,8 @@ def notes(report: Report) -> Iterator[str]:
         yield "Totals and plots are those of the later replay."
         if any(b.stand_in for c in report.comparison.changes for b in c.after.violations):
             yield "(stand-in): judged on a replaced value. Its length is real, and its content not."
+        if report.comparison.cannot_judge:
+            yield "To judge a rule on a value, mark its field `safe_to_record` and record again."
     for count, text in [
         (report.dropped, "Calls that the recording had to drop"),
         (report.damaged_lines, "Lines that are cut off or damaged, and were passed over"),
@@ -46,6 +48,16 @@ def notes(report: Report) -> Iterator[str]:
     ]:
         if count:
             yield f"{text}: {count:,}."
+
+
+def conclusions(comparison: Comparison) -> list[str]:
+    lines = [f"Regression: {text}" for text in comparison.regressions]
+    lines += [
+        f"Cannot judge: {spot.tool}: {spot.field or '(all)'} is a stand-in in {spot.calls:,}"
+        f" call(s), whose real values may now be refused. {' '.join(spot.changes)}"
+        for spot in comparison.cannot_judge
+    ]
+    return lines or ["No regression."]
 
 
 def of_failures(summary: Summary) -> list[Table]:

@@ -31,8 +31,8 @@ def show(report: Report) -> None:
             say(f"\n{table.title}", "bold")
             console.print(_table(table))
     if report.comparison:
-        lines = [f"Regression: {text}" for text in report.comparison.regressions]
-        say("\n" + ("\n".join(lines) or "No regression."), "bold red" if lines else "bold green")
+        style = "bold green" if report.comparison.passed else "bold red"
+        say("\n" + "\n".join(tables.conclusions(report.comparison)), style)
     elif report.summary.advice_toml:
         say("\nTimeout advice, for toolcar.toml", "bold")
         say(report.summary.advice_toml)
