@@ -9,6 +9,7 @@ from toolcar.cli.files import read_text, write_over
 from toolcar.cli.folders import tools_of
 from toolcar.core import tokens
 from toolcar.core.failure import SetupError
+from toolcar.folder.upstreams.upstream import Flaw
 
 
 def run(
@@ -30,9 +31,11 @@ def run(
     json
         Print the report as JSON.
     """
-    tools = tools_of(folder)
+    flaws: list[Flaw] = []
+    tools = tools_of(folder, flaws)
     costs = checks.token_costs(tools, tokens.count)
     findings = checks.lint(tools, costs)
+    findings += [checks.Finding(tool, "", "error", message) for tool, message in flaws]
     if against:
         try:
             findings += checks.breaking_changes(read_text(against), tools)

@@ -17,10 +17,11 @@ from toolcar.executors.python.warden_link import WardenLink
 
 if TYPE_CHECKING:
     from toolcar.app.sidecar import Sidecar
+    from toolcar.folder.upstreams.upstream import Flaw
 
 
-def tools_of(folder: Path) -> Sequence[Tool]:
-    """A folder's tools by name, to look at and not to call."""
+def tools_of(folder: Path, flaws: list[Flaw] | None = None) -> Sequence[Tool]:
+    """A folder's tools by name, to look at and not to call. Upstreams add to any `flaws`."""
 
     async def load() -> list[Tool]:
         async with _open(folder, Settings()) as sidecar:
@@ -30,6 +31,8 @@ def tools_of(folder: Path) -> Sequence[Tool]:
                         f"{upstream.place()}: the upstream `{upstream.name}` does not answer,"
                         " so its tools are unknown. Start it first."
                     )
+                if flaws is not None and upstream.flaws:
+                    flaws.extend(await upstream.flaws)
             return list(sidecar.pipeline.catalog.tools.values())
 
     return asyncio.run(load())

@@ -22,7 +22,7 @@ def run(
     max_slowdown: float = 0.5,
     max_token_growth: float = 0.2,
 ) -> int:
-    """Report on recordings, or compare two replays. Exits with 1 on a regression.
+    """Report on recordings, or compare two replays. Exits with 1 if there may be a regression.
 
     Parameters
     ----------
@@ -53,7 +53,7 @@ def run(
         print(msgspec.json.encode(report).decode())
     else:
         terminal.show(report)
-    return 1 if report.comparison and report.comparison.regressions else 0
+    return 1 if report.comparison and not report.comparison.passed else 0
 
 
 def _quota(pair: str) -> tuple[str, float]:

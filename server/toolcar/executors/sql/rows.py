@@ -100,21 +100,24 @@ class RowShaper:
         return dump(self._shape({ROWS_AFFECTED: affected}), self._max_bytes)
 
     def check_columns(self, columns: Sequence[str]) -> None:
-        """Raise BadResult for a field that none of them fills, which would pass for an absence."""
+        """Raise BadResult for a field that none of them fills, unless that looks intended."""
         if columns == self._fitting_columns:
             return
         folded = {column.lower() for column in columns}
-        paths: list[tuple[str, ...]]
-        paths = [(name,) for name in self._fields if name not in (TRUNCATED, ROWS_AFFECTED)]
+        fields = _may_be_unset(self.contract.output_schema)
+        for name in TRUNCATED, ROWS_AFFECTED:
+            fields.pop((name,), None)
         if self._list and columns and self._list.lower() not in folded:
-            item = self._resolve(self._fields[self._list]["items"])
-            paths.remove((self._list,))
-            paths += [(self._list, name) for name in item.get("properties", ())]
-        used = {COUNT_COLUMN, *(path[-1].lower() for path in paths)}
-        for path in paths:
+            del fields[self._list,]
+            fields |= _may_be_unset(self._resolve(self._fields[self._list]["items"]), self._list)
+        used = {COUNT_COLUMN, *(path[-1].lower() for path in fields)}
+        spare = [column for column in columns if column.lower() not in used]
+        fills_any = len(spare) < len(folded - {COUNT_COLUMN})
+        for path, may_be_unset in fields.items():
             if path[-1].lower() not in folded:
-                spare = [column for column in columns if column.lower() not in used]
-                raise BadResult(f"has no column. {_remedy(path[-1], columns, spare)}", *path)
+                near = Names(spare).suggest(path[-1])
+                if near or not (may_be_unset and fills_any):
+                    raise BadResult(f"has no column. {_remedy(path[-1], columns, near)}", *path)
         self._fitting_columns = columns
 
     def _fill(self, columns: Sequence[str], rows: Sequence[Row], affected: int) -> Any:
@@ -191,12 +194,21 @@ def as_json(value: Any) -> str:
     return jiter.to_json(plain(value)).decode()
 
 
-def _remedy(field: str, columns: Sequence[str], spare: Sequence[str]) -> str:
+def _may_be_unset(message: Schema, *above: str) -> dict[tuple[str, ...], bool]:
+    """By each field's path. A list or map that is not set would read as an empty one."""
+    required = message.get("required", ())
+    return {
+        (*above, name): not (name in required or "items" in field or MAP_KEY in field)
+        for name, field in message.get("properties", {}).items()
+    }
+
+
+def _remedy(field: str, columns: Sequence[str], near: Sequence[str]) -> str:
     if not columns:
         return "The statement gives no rows: add RETURNING, or remove the field."
-    if near := Names(spare).suggest(field):
+    if near:
         return f"Did you mean `{near[0]}`? Write `{near[0]} AS {field}`, or rename the field."
-    return f"Name one with AS, select `NULL AS {field}`, or remove the field."
+    return f"Name one with AS, or leave the field unset with `NULL AS {field}`."
 
 
 def _not_found() -> Failure:
