@@ -108,6 +108,7 @@ def measure() -> Iterator[Row]:
                 (f"native, batches of {_BATCH}", batches, many),
                 ("Python client", through("async"), both + large),
                 ("Python client, threads", through("threads"), both[:2]),
+                ("Python client, bare grpc.aio", through("bare"), both[:1]),
                 ("Go client", clients.through_go, both),
                 ("TypeScript client", clients.through_typescript, both),
             ],

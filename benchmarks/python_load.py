@@ -64,6 +64,25 @@ async def toolcar_threads(address: str, tool: str, callers: int, arguments: Any)
         return watch.latencies
 
 
+async def bare_stream(address: str, tool: str, callers: int, arguments: Any) -> list[float]:
+    """The ceiling for one caller: the least that any client on grpcio must do."""
+    import grpc
+
+    from toolcar.v1.service_pb2 import StreamCallsRequest
+
+    assert callers == 1
+    request = {"name": tool, "arguments_json": json.dumps(arguments)}
+    frame = StreamCallsRequest(calls=[{"request": request}]).SerializeToString()
+    async with grpc.aio.insecure_channel(address) as channel:
+        stream = channel.stream_stream("/toolcar.v1.ToolService/StreamCalls")()
+
+        async def call() -> bool:
+            await stream.write(frame)
+            return b'"error"' not in await stream.read()
+
+        return await from_tasks(call, callers)
+
+
 async def mcp(address: str, tool: str, callers: int, arguments: Any) -> list[float]:
     from mcp import Client
 
@@ -78,5 +97,5 @@ async def mcp(address: str, tool: str, callers: int, arguments: Any) -> list[flo
 if __name__ == "__main__":
     kind, address, tool, callers = sys.argv[1:]
     arguments = json.loads(text) if (text := sys.stdin.read()) else ARGUMENTS[tool]
-    generate = {"async": toolcar_async, "threads": toolcar_threads, "mcp": mcp}[kind]
-    print(*uvloop.run(generate(address, tool, int(callers), arguments)))
+    kinds = {"async": toolcar_async, "threads": toolcar_threads, "bare": bare_stream, "mcp": mcp}
+    print(*uvloop.run(kinds[kind](address, tool, int(callers), arguments)))
