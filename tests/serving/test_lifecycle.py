@@ -186,3 +186,18 @@ def test_as_the_first_process_it_reaps_orphans():
         eventually(lambda: len(front.children()) == 1)
         os.kill(front.pid, signal.SIGTERM)
         assert sidecar.process.wait(30) == 0
+
+
+def test_reloads_leave_no_old_contracts_behind():
+    def megabytes_after(reloads):
+        for _ in range(reloads):
+            done = len(sidecar.events("reloaded"))
+            sidecar.process.send_signal(signal.SIGHUP)
+            eventually(lambda: len(sidecar.events("reloaded")) > done)  # noqa: B023
+            assert sidecar.call("query_resource_summary", {"resource_key": "orders-db"}).ok
+        return psutil.Process(sidecar.process.pid).memory_info().rss / 1e6
+
+    with Sidecar(QUICKSTART) as sidecar:
+        before = megabytes_after(5)
+        # One load of this folder holds 1.5 MB.
+        assert megabytes_after(12) - before < 9

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 from collections.abc import AsyncIterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -55,6 +56,9 @@ class Sidecar:
         retiring = asyncio.create_task(self._retire(previous))
         self._retiring.add(retiring)
         retiring.add_done_callback(self._retiring.discard)
+        if previous.tools:
+            # Contracts are cycles that hold native memory, and an idle sidecar never collects.
+            retiring.add_done_callback(lambda _: gc.collect())
         return True
 
     def request_reload(self) -> None:

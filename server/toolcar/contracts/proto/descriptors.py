@@ -1,5 +1,6 @@
 """A compiled set of .proto files, with the comments and options that descriptors leave out."""
 
+import weakref
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -14,6 +15,7 @@ from protobuf import (
     DescFieldValueMessage,
     DescFile,
     DescMessage,
+    Registry,
     ScalarType,
     message_to_json_value,
 )
@@ -41,6 +43,7 @@ class Descriptors:
         for start in range(0, len(self.files), _FILES_PER_VALIDATOR):
             names = (file.name for file in self.files[start : start + _FILES_PER_VALIDATOR])
             self._validators |= dict.fromkeys(names, protovalidate.Validator(self.registry))
+        weakref.finalize(self, _release, self.registry).atexit = False
         self._paths = paths or {}
         self._options: dict[tuple[Any, str], dict[str, Any]] = {}
         self._locations: dict[str, dict[int, Any]] = {}
@@ -101,6 +104,17 @@ class Descriptors:
                 id(proto): by_path.get(path) for path, proto in _declarations(file.proto)
             }
         return self._locations[file.name].get(id(element.proto))
+
+
+def _release(registry: Registry) -> None:
+    """Break the cycles that the collector cannot see, or each reload would leak its contracts.
+
+    protobuf-py gives each class a native object that refers back to its descriptor.
+    """
+    for descriptor in registry:
+        if isinstance(descriptor, DescMessage | DescEnum) and (made := descriptor._type):
+            for name in [name for name in vars(made) if name.startswith("_ext_")]:
+                delattr(made, name)
 
 
 @lru_cache(maxsize=8)

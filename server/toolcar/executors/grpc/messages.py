@@ -1,12 +1,14 @@
 """Between a call's JSON and the rpc's messages. Both functions are pure."""
 
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from protobuf import message_to_json_value
 
 from toolcar.contracts.proto.contract import ProtoContract
 from toolcar.contracts.proto.salvage import UNCONVERTIBLE
 from toolcar.shaping import BadResult, Shaper, dump, message_shaper
+
+_shapers: WeakKeyDictionary[ProtoContract, Shaper] = WeakKeyDictionary()
 
 
 def write_request(contract: ProtoContract, arguments: bytes) -> bytes:
@@ -31,6 +33,7 @@ def read_response(contract: ProtoContract, response: bytes, max_bytes: int) -> b
         raise error.failure() from None
 
 
-@lru_cache(maxsize=1024)
 def _shaper(contract: ProtoContract) -> Shaper:
-    return message_shaper(contract.output_schema)
+    if contract not in _shapers:
+        _shapers[contract] = message_shaper(contract.output_schema)
+    return _shapers[contract]
