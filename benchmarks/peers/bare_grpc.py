@@ -5,6 +5,8 @@ import sys
 import grpc
 import uvloop
 
+from toolcar.fronts.grpc.poller import gather_completions
+
 
 async def answer(request: bytes, context: object) -> bytes:
     return b""
@@ -17,6 +19,7 @@ async def serve(port: str) -> None:
     )
     server.add_insecure_port(f"127.0.0.1:{port}")
     await server.start()
+    gather_completions()  # As the sidecar does, or this would be no ceiling.
     await server.wait_for_termination()
 
 

@@ -201,3 +201,15 @@ def test_reloads_leave_no_old_contracts_behind():
         before = megabytes_after(5)
         # One load of this folder holds 1.5 MB.
         assert megabytes_after(12) - before < 9
+
+
+def test_only_on_one_core_does_grpcs_poller_give_way(quickstart):
+    def giving_way(sidecar):
+        threads = psutil.Process(sidecar.process.pid).threads()
+        return sum(os.sched_getscheduler(thread.id) == os.SCHED_BATCH for thread in threads)
+
+    cores = os.sched_getaffinity(0)
+    assert giving_way(quickstart) == (len(cores) == 1)
+    with Sidecar(QUICKSTART, command=[program("taskset"), "-c", str(min(cores)), *TOOLCAR]) as one:
+        assert giving_way(one) == 1
+        assert one.call("query_resource_summary", {"resource_key": "orders-db"}).ok

@@ -1,8 +1,9 @@
 """The results of one stream that have not been sent yet."""
 
 import time
-from collections import deque
+from bisect import bisect
 from collections.abc import Sequence
+from itertools import accumulate
 
 from toolcar.core.call import Call, Outcome
 from toolcar.fronts.grpc.messages import write_response
@@ -25,7 +26,7 @@ class Outbox:
     def __init__(self) -> None:
         self.room = Room(_FULL_BYTES)
         # Each is a serialized frame. Protobuf reads several, joined, as one with all their results.
-        self._parts: deque[bytes] = deque()
+        self._parts: list[bytes] = []
         self._waiting_since = 0.0
 
     def __bool__(self) -> bool:
@@ -43,31 +44,32 @@ class Outbox:
         frame = api.StreamCallsResponse()
         result = frame.results.add(id=id)
         write_response(response := result.response, call, outcome)
-        self._add(frame.SerializeToString())
+        parts = [frame.SerializeToString()]
         for other in alike:
             result.id, response.call_id = other
-            self._add(frame.SerializeToString())
+            parts.append(frame.SerializeToString())
+        self._add(parts)
 
     def announce_draining(self) -> None:
-        self._add(api.StreamCallsResponse(draining=True).SerializeToString())
+        self._add([api.StreamCallsResponse(draining=True).SerializeToString()])
 
     def take(self) -> bytes:
         """A serialized frame, with as many results as fit."""
-        parts = [self._parts.popleft()]
-        size = len(parts[0])
-        while self._parts and size + len(self._parts[0]) <= _FRAME_BYTES:
-            parts.append(self._parts.popleft())
-            size += len(parts[-1])
-        self.room.use(-size)
+        count = len(self._parts)
+        if self.room.used > _FRAME_BYTES:
+            count = max(1, bisect(list(accumulate(map(len, self._parts))), _FRAME_BYTES))
+        frame = b"".join(self._parts[:count])
+        del self._parts[:count]
+        self.room.use(-len(frame))
         self._waiting_since = time.monotonic()
-        return b"".join(parts)
+        return frame
 
     def clear(self) -> None:
         self._parts.clear()
         self.room.use(-self.room.used)
 
-    def _add(self, part: bytes) -> None:
+    def _add(self, parts: list[bytes]) -> None:
         if not self._parts:
             self._waiting_since = time.monotonic()
-        self._parts.append(part)
-        self.room.use(len(part))
+        self._parts += parts
+        self.room.use(sum(map(len, parts)))

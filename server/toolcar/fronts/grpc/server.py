@@ -8,7 +8,7 @@ import grpc
 
 from toolcar.context.assembly import LeanContext
 from toolcar.core.call import Identify
-from toolcar.fronts.grpc import context_service, listeners, reflection, tool_service
+from toolcar.fronts.grpc import context_service, listeners, poller, reflection, tool_service
 from toolcar.fronts.grpc.bursts import Bursts
 from toolcar.fronts.grpc.health import Health
 from toolcar.fronts.grpc.typed import TypedRpcs
@@ -85,6 +85,7 @@ class GrpcFront(grpc.GenericRpcHandler):
     ) -> list[str]:
         bound = [listeners.bind(self._server, address, credentials) for address in addresses]
         await self._server.start()
+        poller.gather_completions()
         return bound
 
     def renew_streams(self) -> None:
