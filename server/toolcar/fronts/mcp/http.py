@@ -109,7 +109,7 @@ class _Connection(HttpToolsProtocol):
             self._link.certificate = ssl.DER_cert_to_PEM_cert(certificate).encode()
         self.app_state = {Link.__name__: self._link}
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         # The parser has no limit of its own, and holds headers before anyone is authenticated.
         self._header_bytes += len(data)
         super().data_received(data)
