@@ -97,3 +97,23 @@ def test_every_call_ends_once_and_none_is_sent_twice(seed):
 
     assert world.endings == Counter(job.id for job in world.jobs)
     assert set(world.sends.values()) == {1}
+
+
+def test_it_is_ahead_only_while_two_frames_may_be_unread():
+    ledger = Ledger()
+
+    def send(id):
+        job = _jobs.call("tool", "{}", "", "", None, "", None)
+        job.id = id
+        ledger.add(job)
+        ledger.take()
+        return ledger.is_ahead
+
+    def answer(id):
+        ledger.receive(pb.StreamCallsResponse(results=[{"id": id}]))
+        return ledger.is_ahead
+
+    assert [send(1), answer(1), send(2), answer(2)] == [False] * 4
+    assert [send(3), send(4), send(5), answer(3), answer(4)] == [False, True, True, True, False]
+    # Call 5 is slow. An answer to a later one shows that it was read.
+    assert [send(6), answer(6), send(7)] == [True, False, False]

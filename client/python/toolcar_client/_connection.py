@@ -30,6 +30,8 @@ from toolcar_client._ledger import Jobs, Ledger, fail
 _RETRY_S = 0.05
 # grpcio reports a refusal as empty initial metadata and then, a moment later, a status.
 _SETTLE_S = 0.01
+# While the sidecar is behind, calls gather for this long: a frame costs it as much as four calls.
+_GATHER_S = 0.0005
 
 
 @dataclass(eq=False)
@@ -148,6 +150,8 @@ class Connection:
                 stream.bell.acquire()
             else:
                 yield frame
+                if stream.ledger.is_ahead:
+                    time.sleep(_GATHER_S)
 
     def _await_acceptance(self, stream: _Stream) -> None:
         """Hold jobs back while the sidecar is away, so that they are known not to have run."""

@@ -4,6 +4,7 @@ There is no I/O, clock or lock here. A job leaves the ledger once: with a reply,
 handed back unsent. Nothing moves from `sent` to `waiting`, so no call can be sent twice.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -24,6 +25,13 @@ class Ledger:
         self.waiting: dict[int, Job[Any]] = {}
         self.sent: dict[int, Job[Any]] = {}
         self._cancels: list[int] = []
+        # The first id of each of the last two frames, until a call from it or a later one ends.
+        self._unconfirmed: deque[int] = deque(maxlen=2)
+
+    @property
+    def is_ahead(self) -> bool:
+        """Whether two frames may still be waiting for the sidecar to read them."""
+        return len(self._unconfirmed) == self._unconfirmed.maxlen
 
     def add(self, job: Job[Any]) -> None:
         self.waiting[job.id] = job
@@ -55,6 +63,8 @@ class Ledger:
                 unary.append(job)
         for job in framed + unary:
             del self.waiting[job.id]
+        if framed:
+            self._unconfirmed.append(framed[0].id)
         return frame if framed or frame.cancel else None, unary
 
     def receive(self, frame: pb.StreamCallsResponse) -> Jobs:
@@ -64,6 +74,9 @@ class Ledger:
             if job := self.sent.pop(result.id, None):
                 job.reply = result.response
                 answered.append(job)
+        newest = max((job.id for job in answered), default=0)
+        while self._unconfirmed and self._unconfirmed[0] <= newest:
+            self._unconfirmed.popleft()
         return answered
 
     def expire(self, now: float, verdict: Verdict) -> Jobs:
