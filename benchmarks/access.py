@@ -19,7 +19,8 @@ async def measure(folder: Path) -> None:
     form = serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
     (path := folder / "key").write_bytes(key.public_key().public_bytes(*form))
     claims = {"aud": "toolcar", "exp": time.time() + 600}
-    tokens = [jwt.encode(claims | {"sub": str(number)}, key, "RS256") for number in range(1000)]
+    signer = jwt.Key.load(key, "RS256")
+    tokens = [jwt.encode(claims | {"sub": str(number)}, signer) for number in range(1000)]
     settings = AccessSettings(token="static", jwt_key=path, jwt_audience="toolcar")
     rows = []
     async with open_access(settings, []) as access:

@@ -40,7 +40,9 @@ def jwk(key, kid):
 def token(key=FIRST, algorithm="ES256", kid=None, **changes):
     claims = {"sub": "ann", "iss": "idp", "aud": "toolcar", "exp": time.time() + 600} | changes
     present = {name: value for name, value in claims.items() if value is not None}
-    return jwt.encode(present, key, algorithm, kid and {"kid": kid})
+    return jwt.encode(
+        present, key and jwt.Key.load(key, algorithm), algorithm, kid and {"kid": kid}
+    )
 
 
 @pytest.fixture

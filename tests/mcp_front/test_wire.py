@@ -243,7 +243,7 @@ def test_a_token_whose_keys_cannot_be_fetched_is_not_called_bad(tools):
         keys = f"http://127.0.0.1:{closed.getsockname()[1]}"
         flags = "--jwks-url", keys, "--jwt-issuer", "idp", "--jwt-audience", "toolcar"
         with Sidecar(tools, "--mcp-listen", "127.0.0.1:0", *flags) as sidecar:
-            headers = {"authorization": f"Bearer {jwt.encode({}, 's' * 32)}"}
+            headers = {"authorization": f"Bearer {jwt.encode({}, jwt.Key.from_secret('s' * 32))}"}
             response = post(f"http://{sidecar.ready['mcp']}/mcp", message("nothing"), headers)
     assert response.status_code == 503
 

@@ -71,15 +71,15 @@ class JwtVerifier:
     def _decode(self, token: str) -> dict[str, Any] | None:
         """None if no key has signed it."""
         try:
-            named = jwt.get_unverified_header(token).get("kid")
+            header = jwt.get_unverified_header(token)
+            named, algorithm = header.get("kid"), header.get("alg", "")
             for key in self.keys.value:
-                if named is None or key.id in (None, named):
-                    with contextlib.suppress(jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
+                if algorithm in key.algorithms and (named is None or key.id in (None, named)):
+                    with contextlib.suppress(jwt.InvalidSignatureError):
                         return jwt.decode(
                             token,
-                            key.material,
-                            key.algorithms,
-                            {"require": ["exp", "aud"]},
+                            jwt.Key.load(key.material, algorithm),
+                            options={"require": ["exp", "aud"]},
                             audience=self._audience,
                             issuer=self._issuer,
                             leeway=_SKEW_SECONDS,
