@@ -184,3 +184,14 @@ def test_a_flood_on_one_stream_gets_one_answer_for_each_call(sidecar):
     assert endings[True] > 2048
     assert endings.keys() <= {True, "OVERLOADED"}
     assert counted_as_overloaded(sidecar, "takes") == endings["OVERLOADED"]
+
+
+def test_a_call_behind_a_backlog_is_answered_at_its_deadline_not_at_its_turn(sidecar):
+    count = 20_000
+    request = {"name": "takes", "arguments_json": "{}", "timeout": {"nanos": 50_000_000}}
+    hurried = api.StreamCallsRequest(calls=[{"id": 10**6, "request": request}])
+    with grpc.insecure_channel(sidecar.address) as channel:
+        sent = [*frames("takes", {}, count), hurried.SerializeToString()]
+        order = [result.id for result in results(channel.stream_stream(STREAM)(iter(sent)))]
+    assert len(order) == count + 1
+    assert order.index(10**6) < count - 2048

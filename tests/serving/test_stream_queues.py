@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from toolcar.core.call import ANONYMOUS, Call, Outcome
 from toolcar.core.settings import MIB, Limits
 from toolcar.fronts.grpc.backlog import Backlog, Frame
-from toolcar.fronts.grpc.messages import Envelope
+from toolcar.fronts.grpc.messages import Envelope, timeout_of
 from toolcar.fronts.grpc.outbox import Outbox
 from toolcar.fronts.grpc.room import Room
 from toolcar.fronts.grpc.stream import CallStream
@@ -22,10 +22,14 @@ def frame_of(calls, mark=0):
     return Frame(calls=[{"id": id} for id in range(calls)], cancel=[mark])
 
 
+def timeouts(frame):
+    return [timeout_of(entry.request) for entry in frame.calls]
+
+
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.lists(st.tuples(st.sampled_from([0, 1, 128]), st.sampled_from([0, 0.05, 2]))))
 def test_each_frame_leaves_a_backlog_once_and_in_order(steps):
-    backlog, left = Backlog(), []
+    backlog, left = Backlog(timeouts), []
     with mock.patch("time.monotonic", return_value=0) as clock:
         for mark, (calls, seconds) in enumerate(steps):
             backlog.add(frame_of(calls, mark))
@@ -38,7 +42,7 @@ def test_each_frame_leaves_a_backlog_once_and_in_order(steps):
 
 
 def test_a_burst_may_wait_but_a_lasting_overload_is_refused_soon():
-    backlog = Backlog()
+    backlog = Backlog(timeouts)
 
     def is_refused_after(seconds):
         backlog.add(frame_of(1))
@@ -52,6 +56,28 @@ def test_a_burst_may_wait_but_a_lasting_overload_is_refused_soon():
         assert list(map(is_refused_after, waits)) == [False, True, False, True, True, False]
         clock.return_value += 2
         assert not is_refused_after(1.4)
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(st.lists(st.sampled_from([0, 1, 2, 5]), max_size=6), max_size=8))
+def test_a_call_leaves_the_backlog_at_its_deadline_and_takes_no_other_along(frames):
+    backlog, deadlines = Backlog(timeouts), {}
+    with mock.patch("time.monotonic", return_value=0) as clock:
+        for seconds in frames:
+            frame = Frame()
+            for timeout in seconds:
+                frame.calls.add(
+                    id=(id := len(deadlines)), request={"timeout": {"seconds": timeout}}
+                )
+                deadlines[id] = clock.return_value + (timeout or math.inf)
+            backlog.add(frame)
+            clock.return_value += 1
+            left = sorted(entry.id for frame in backlog.pop_expiring() for entry in frame.calls)
+            assert left == [id for id, at in deadlines.items() if at == clock.return_value]
+    waiting = [id for id, at in deadlines.items() if at > clock.return_value]
+    assert backlog.calls == len(waiting)
+    assert [entry.id for frame, _ in backlog.pop(math.inf) for entry in frame.calls] == waiting
+    assert backlog.room.used == 0
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
@@ -87,7 +113,7 @@ def test_a_cancellation_overtakes_the_backlog_and_spares_a_later_call_with_its_i
     frames = [calls([0], "running"), calls(range(1, 129)), calls(range(129, 257))]
     frames += [calls([300], "waiting"), Frame(cancel=[0, 300, 301]), calls([301], "later")]
     context = mock.AsyncMock(**{"read.side_effect": [*frames, grpc.aio.EOF]})
-    pipeline = mock.Mock(limits=Limits(), submit=submit)
+    pipeline = mock.Mock(limits=Limits(), submit=submit, **{"catalog.timeout_of.return_value": 60})
     with mock.patch.object(Backlog, "pop_overdue", return_value=[]):
         asyncio.run(CallStream(pipeline, context, Envelope(ANONYMOUS, math.inf, {})).serve())
     assert cancelled_by["waiting"] == cancelled_by["later"] == {"running", "waiting"}

@@ -21,12 +21,18 @@ class Catalog:
         self._by_name = self.tools | {
             alias: self.tools[name] for name, alias in self.aliases.items()
         }
+        self._least_timeout = min((t.settings.timeout for t in self.tools.values()), default=0.0)
         self._names = lru_cache(maxsize=64)(self._names_within)
         self.key_aliases = lru_cache(maxsize=None)(_key_aliases)
         self.export = lru_cache(maxsize=32)(self._export)
 
     def visible_to(self, caller: Caller) -> list[Tool]:
         return [tool for tool in self.tools.values() if caller.may_use(tool)]
+
+    def timeout_of(self, name: str) -> float:
+        """A name that is not a tool's may yet be repaired into any."""
+        tool = self._by_name.get(name)
+        return tool.settings.timeout if tool else self._least_timeout
 
     def find(self, name: str, caller: Caller, *, repair: bool) -> tuple[Tool, Repair | None]:
         if tool := self._by_name.get(name):

@@ -19,12 +19,13 @@ class Intake:
 
     def __init__(
         self,
+        backlog: Backlog,
         take: Callable[[Frame, float], None],
         shed: Callable[[list[Frame]], None],
         running: Sized,
         outbox: Outbox,
     ) -> None:
-        self.backlog = Backlog()
+        self.backlog = backlog
         self._take = take
         self._shed = shed
         self._running = running
@@ -46,6 +47,7 @@ class Intake:
 
     async def _catch_up(self) -> None:
         while self.backlog:
+            self._shed(self.backlog.pop_expiring())
             if overdue := self.backlog.pop_overdue(_MOST_SHED_AT_ONCE):
                 self._shed(overdue)
                 await asyncio.sleep(0)

@@ -1,5 +1,6 @@
 """Converts between the API's messages and the pipeline's values."""
 
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from toolcar.core.failure import Failure
 from toolcar.v1 import errors_pb2, service_pb2
 
 Context = grpc.aio.ServicerContext[Any, Any]
+_Request = service_pb2.CallToolRequest | service_pb2.RunTurnRequest
 
 # An answer must leave this long before the gRPC deadline, or the caller sees only that.
 _REPLY_SECONDS = 0.05
@@ -48,7 +50,7 @@ class Envelope:
 
 async def open_envelope(context: Context, identify: Identify | None) -> Envelope:
     """Ends the rpc with UNAUTHENTICATED if its credentials identify nobody."""
-    deadline = float("inf")
+    deadline = math.inf
     if (remaining := context.time_remaining()) is not None:
         deadline = time.monotonic() + remaining - min(_REPLY_SECONDS, remaining / 3)
     metadata: dict[str, Any] = dict(context.invocation_metadata() or ())
@@ -64,16 +66,17 @@ async def open_envelope(context: Context, identify: Identify | None) -> Envelope
         await context.abort(status, f"{failure.code.name}: {failure.message}")
 
 
-def apply_settings(
-    call: Call, request: service_pb2.CallToolRequest | service_pb2.RunTurnRequest
-) -> None:
+def apply_settings(call: Call, request: _Request) -> None:
     call.run_id, call.idempotency_key = request.run_id, request.idempotency_key
     if request.context:
         call.context = dict(request.context)
-    if request.HasField("timeout") and (
-        seconds := request.timeout.seconds + request.timeout.nanos / 1e9
-    ):
-        call.deadline = min(call.deadline, call.received + seconds)
+    call.deadline = min(call.deadline, call.received + timeout_of(request))
+
+
+def timeout_of(request: _Request) -> float:
+    if request.HasField("timeout"):
+        return request.timeout.seconds + request.timeout.nanos / 1e9 or math.inf
+    return math.inf
 
 
 def write_response(response: service_pb2.CallToolResponse, call: Call, outcome: Outcome) -> None:

@@ -12,9 +12,9 @@ from google.protobuf.message import DecodeError
 from toolcar.core.call import Call, Outcome
 from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure
-from toolcar.fronts.grpc.backlog import Frame
+from toolcar.fronts.grpc.backlog import Backlog, Frame
 from toolcar.fronts.grpc.intake import FRAME_CALLS, Intake
-from toolcar.fronts.grpc.messages import Context, Envelope
+from toolcar.fronts.grpc.messages import Context, Envelope, timeout_of
 from toolcar.fronts.grpc.outbox import Ids, Outbox
 from toolcar.pipeline.pipeline import Pipeline
 
@@ -36,7 +36,8 @@ class CallStream:
         # The ids that a frame in the backlog cancels. Their calls may be waiting ahead of it.
         self._unwanted: set[int] = set()
         self._outbox = Outbox()
-        self._intake = Intake(self._take, self._shed, self._running, self._outbox)
+        backlog = Backlog(self._timeouts)
+        self._intake = Intake(backlog, self._take, self._shed, self._running, self._outbox)
         # Wakes the writer.
         self._news = asyncio.Event()
         self._timers: list[asyncio.TimerHandle] = []
@@ -112,6 +113,11 @@ class CallStream:
                 call.cancel()
             self._submit(entry.id, call)
         self._retire(frame)
+
+    def _timeouts(self, frame: Frame) -> list[float]:
+        of_tool = self._pipeline.catalog.timeout_of
+        requests = [entry.request for entry in frame.calls]
+        return [min(of_tool(request.name), timeout_of(request)) for request in requests]
 
     def _shed(self, frames: list[Frame]) -> None:
         """A refusal costs the pipeline as much as a quick call, so one speaks for its tool's."""
