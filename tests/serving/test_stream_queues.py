@@ -58,6 +58,16 @@ def test_a_burst_may_wait_but_a_lasting_overload_is_refused_soon():
         assert not is_refused_after(1.4)
 
 
+def test_a_frame_waits_for_half_of_its_longest_timeout():
+    backlog = Backlog(lambda frame: [0.4, 1])
+    with mock.patch("time.monotonic", return_value=0) as clock:
+        backlog.add(frame_of(2))
+        clock.return_value = 0.45
+        assert not backlog.pop_overdue(1)
+        clock.return_value = 0.55
+        assert backlog.pop_overdue(1)
+
+
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.lists(st.lists(st.sampled_from([0, 1, 2, 5]), max_size=6), max_size=8))
 def test_a_call_leaves_the_backlog_at_its_deadline_and_takes_no_other_along(frames):

@@ -4,14 +4,13 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from toolcar.fronts.grpc.room import Room
 from toolcar.v1 import service_pb2 as api
 
 Frame = api.StreamCallsRequest
 
-# A burst may wait for half of the default timeout.
+# A burst may wait for half of its timeout, and for this long at most.
 _BURST_SECONDS = 1.5
 # What outlasts that is no burst. While it goes on, waiting would only delay the refusals.
 _OVERLOAD_SECONDS = 0.1
@@ -20,13 +19,27 @@ _LEAST_SECONDS_LEFT = 0.03
 _FULL_BYTES = 32 * 1024 * 1024
 
 
-@dataclass(slots=True)
 class _Waiting:
-    frame: Frame
-    size: int
-    received: float
-    # The earliest among its calls.
-    deadline: float
+    def __init__(self, frame: Frame, timeouts: list[float]) -> None:
+        self.frame = frame
+        self.size = frame.ByteSize()
+        self.received = time.monotonic()
+        self._note(timeouts)
+
+    def split_off(self, deadline: float) -> Frame:
+        """Remove and return the calls that must be answered by then."""
+        due, timeouts = Frame(), self._timeouts
+        for position in reversed(range(len(timeouts))):
+            if self.received + timeouts[position] <= deadline:
+                due.calls.append(self.frame.calls.pop(position))
+                del timeouts[position]
+        self._note(timeouts)
+        return due
+
+    def _note(self, timeouts: list[float]) -> None:
+        self._timeouts = timeouts
+        self.first_deadline = self.received + min(timeouts, default=math.inf)
+        self.patience = max(timeouts, default=math.inf) / 2
 
 
 class Backlog:
@@ -42,16 +55,16 @@ class Backlog:
         return bool(self._frames)
 
     def add(self, frame: Frame) -> None:
-        now, size = time.monotonic(), frame.ByteSize()
-        deadline = now + min(self._timeouts(frame), default=math.inf)
-        self._frames.append(_Waiting(frame, size, now, deadline))
-        self.room.use(size)
+        self._frames.append(waiting := _Waiting(frame, self._timeouts(frame)))
+        self.room.use(waiting.size)
         self.calls += len(frame.calls)
 
-    def pop(self, calls: float, *, before: float = math.inf) -> list[tuple[Frame, float]]:
+    def pop(
+        self, calls: float, wanted: Callable[[_Waiting], bool] = bool
+    ) -> list[tuple[Frame, float]]:
         """The oldest frames and their times, until they hold this many calls."""
         popped, keep = [], self.calls - calls
-        while self._frames and self.calls > keep and self._frames[0].received < before:
+        while self._frames and self.calls > keep and wanted(self._frames[0]):
             waiting = self._frames.popleft()
             self.room.use(-waiting.size)
             self.calls -= len(waiting.frame.calls)
@@ -62,25 +75,16 @@ class Backlog:
         """As `pop`, for frames that have waited too long to be worth serving."""
         now = time.monotonic()
         patience = _OVERLOAD_SECONDS if now - self._shed_at < _BURST_SECONDS else _BURST_SECONDS
-        if overdue := self.pop(calls, before=now - patience):
+        if overdue := self.pop(calls, lambda w: now - w.received > min(patience, w.patience)):
             self._shed_at = now
         return [frame for frame, _ in overdue]
 
     def pop_expiring(self) -> list[Frame]:
         """Take the calls whose deadlines are near out of their frames, wherever those wait."""
         soon = time.monotonic() + _LEAST_SECONDS_LEFT
-        return [self._split(each, soon) for each in self._frames if each.deadline <= soon]
+        expiring = [each.split_off(soon) for each in self._frames if each.first_deadline <= soon]
+        self.calls -= sum(len(frame.calls) for frame in expiring)
+        return expiring
 
     def clear(self) -> None:
         self.pop(math.inf)
-
-    def _split(self, waiting: _Waiting, soon: float) -> Frame:
-        calls, expiring = waiting.frame.calls, Frame()
-        waiting.deadline = math.inf
-        for position, timeout in reversed(list(enumerate(self._timeouts(waiting.frame)))):
-            if (deadline := waiting.received + timeout) <= soon:
-                expiring.calls.append(calls.pop(position))
-            else:
-                waiting.deadline = min(waiting.deadline, deadline)
-        self.calls -= len(expiring.calls)
-        return expiring

@@ -47,11 +47,11 @@ class Intake:
 
     async def _catch_up(self) -> None:
         while self.backlog:
-            self._shed(self.backlog.pop_expiring())
             if overdue := self.backlog.pop_overdue(_MOST_SHED_AT_ONCE):
                 self._shed(overdue)
                 await asyncio.sleep(0)
             else:
+                self._shed(self.backlog.pop_expiring())
                 for frame, received in self.backlog.pop(FRAME_CALLS):
                     self._take(frame, received)
                 await self._pause()
