@@ -10,7 +10,7 @@ from typing import Annotated
 from uuid import UUID
 
 import pytest
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, StringConstraints, TypeAdapter
 from typing_extensions import TypeAliasType, TypedDict
 
 from contracts.random_protos import load, source_of
@@ -66,6 +66,8 @@ def received(hint, value):
         (dict[date, int], "2030-01-31", "2030-01-31T00:00:00"),
         (dict[datetime, int], "2030-01-31T01:00:00Z", "2030-01-31T02:00:00+01:00"),
         (Annotated[dict[float, int], Field(max_length=2)] | None, "1", "1e0"),
+        (dict[Annotated[str, StringConstraints(to_lower=True)], int], "a", "A"),
+        (dict[Annotated[str, StringConstraints(strip_whitespace=True)], int], "a", " a"),
         (Prices, "0", "-0"),
         (Mapping[float, int], "1", "1.0"),
         (OrderedDict[float, int], "1", "1.0"),
@@ -81,6 +83,20 @@ def test_two_spellings_of_a_key_are_refused(hint, key, twin):
     assert caught.value.violations == [
         ("a", "repeated_key", "must not have two spellings of one key")
     ]
+
+
+@pytest.mark.parametrize("setting", ["str_strip_whitespace", "str_to_lower", "str_to_upper"])
+def test_keys_that_a_models_settings_would_merge_are_refused(setting):
+    class Counts(TypedDict):
+        by_name: dict[str, int]
+
+    class Tidy(BaseModel, **{setting: True}):
+        counts: Counts
+
+    sent = {"counts": {"by_name": {" aB": 1}}}
+    assert received(Tidy, sent) == Tidy(**sent)
+    with pytest.raises(Failure):
+        received(Tidy, {"counts": {"by_name": {"a": 1, "A": 2, " a": 3}}})
 
 
 def test_a_strict_recursive_model_is_still_read_as_json():

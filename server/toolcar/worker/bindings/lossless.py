@@ -1,5 +1,6 @@
 """Builds a model's validator anew where Pydantic's own would silently lose a key."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel
@@ -11,6 +12,8 @@ from toolcar.worker.bindings.pydantic_errors import REPEATED_KEY
 
 # Such a key has one spelling, or the contract admits only one.
 _PLAIN_KEYS = ("any", "str", "int", "bool", "literal", "enum")
+# Unless a string has one of these settings, or a model has it with `str_` in front.
+_RESPELLING = ("strip_whitespace", "to_lower", "to_upper")
 _WITH_FIELDS = ("model", "dataclass", "typed-dict")
 # The other entries of a core schema are settings, which may hold any data.
 _HOLD_SCHEMAS = ("schema", "fields", "choices", "steps", "definitions")
@@ -20,6 +23,12 @@ def lossless_validator(model: type[BaseModel], schema: Schema) -> SchemaValidato
     """None if the model's own loses nothing. `schema` is what its input has been held to."""
     model.model_rebuild()  # In case its build was deferred.
     forbid_extra = _may_choose_the_smaller(schema)
+    # A dataclass or TypedDict may inherit the setting, so one anywhere counts for all.
+    respells_all = any(
+        config.get(f"str_{setting}")
+        for config in _configs_in(model.__pydantic_core_schema__)
+        for setting in _RESPELLING
+    )
     configs: dict[type, Any] = {}
 
     def rewrite(node: Any) -> Any:
@@ -34,14 +43,25 @@ def lossless_validator(model: type[BaseModel], schema: Schema) -> SchemaValidato
             _forbid_what_is_ignored(node)
         if node["type"] == "model":
             configs[node["cls"]] = node.get("config")
-        keys = node.get("keys_schema", {}).get("type", "any")
-        return node if keys in _PLAIN_KEYS else _with_distinct_keys(node)
+        keys = node.get("keys_schema", {"type": "any"})
+        respelt = keys["type"] == "str" and (respells_all or any(map(keys.get, _RESPELLING)))
+        return node if keys["type"] in _PLAIN_KEYS and not respelt else _with_distinct_keys(node)
 
     rewritten = rewrite(model.__pydantic_core_schema__)
     if rewritten == model.__pydantic_core_schema__:
         return None
     # Otherwise each model in the schema would stand for its own validator.
     return SchemaValidator(rewritten, configs.get(model), _use_prebuilt=False)
+
+
+def _configs_in(node: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(node, dict):
+        if isinstance(node.get("type"), str):
+            yield node.get("config", {})
+            node = {key: held for key, held in node.items() if key.endswith(_HOLD_SCHEMAS)}
+        node = list(node.values())
+    for each in node if isinstance(node, list | tuple) else ():
+        yield from _configs_in(each)
 
 
 def _may_choose_the_smaller(schema: Schema) -> bool:
