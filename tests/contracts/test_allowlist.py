@@ -1,4 +1,5 @@
 import collections
+import types
 
 import pytest
 
@@ -16,6 +17,20 @@ RAW = {"id": 1, "secret": 2}
 def test_a_pattern_declares_only_the_keys_that_match_it():
     shape = schema_shaper({"patternProperties": {"^a": RECORD, "^b": True}})
     assert shape({"a1": RAW, "b1": RAW, "c1": RAW}) == {"a1": {"id": 1}, "b1": RAW}
+
+
+@pytest.mark.parametrize("other", [{"type": "array"}, {"const": None}, {"enum": ["none"]}])
+def test_a_branch_that_is_no_object_does_not_open_a_record(other):
+    assert schema_shaper({"anyOf": [RECORD, other]})(RAW) == {"id": 1}
+
+
+def test_a_free_object_does_not_open_a_list_of_records():
+    shape = schema_shaper({"anyOf": [{"type": "array", "items": RECORD}, {"type": "object"}]})
+    assert (shape([RAW]), shape(RAW)) == ([{"id": 1}], RAW)
+
+
+def test_a_part_that_tolerates_other_keys_does_not_declare_them():
+    assert schema_shaper({"allOf": [RECORD, {"additionalProperties": True}]})(RAW) == {"id": 1}
 
 
 def test_no_output_fields_let_nothing_through():
@@ -58,6 +73,42 @@ def test_a_bare_dict_for_the_only_field_is_not_silently_lost(kind):
     assert shape({"only": None, "secret": 2}) == shape({})
     with pytest.raises(BadResult, match="has no `only`"):
         shape({"id": 1})
+
+
+class Lazy:
+    id = 1
+
+    @property
+    def line_items(self):
+        return self.connection.load()
+
+
+@pytest.mark.parametrize(
+    ("result", "words"),
+    [
+        ({"id": 1, "lineItems": [1]}, "`lineItems` is there"),
+        (TimeoutError(), "this TimeoutError is not"),
+        ({"row": (lambda: None)}, "row must be a dict"),
+        (Lazy(), "line_items is a property that raised"),
+        ({"by_id": {1: 1, "1": 2}}, "two spellings"),
+    ],
+)
+def test_a_mistaken_result_does_not_pass_for_an_empty_one(result, words):
+    shape = shaper_of(
+        "optional int32 id = 1; repeated int32 line_items = 2;"
+        " Row row = 3; map<int32, int32> by_id = 4;"
+    )
+    assert shape({"line_items": None, "lineItems": [1]}) == shape({})
+    assert shape(types.SimpleNamespace(id=None)) == shape({})
+    with pytest.raises(BadResult, match=words):
+        shape(result)
+
+
+def test_a_list_under_another_name_is_not_silently_lost():
+    shape = shaper_of("repeated Row rows = 1;")
+    assert shape({"kind": "page"}) == {"rows": []}
+    with pytest.raises(BadResult, match="has no `rows`"):
+        shape({"results": [{"id": 1}]})
 
 
 def test_a_named_tuple_has_no_field_called_count():

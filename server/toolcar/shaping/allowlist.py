@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jsonschema_rs
+from jiter import LosslessFloat
 
 from toolcar.core.failure import SetupError
 from toolcar.core.references import References
@@ -12,6 +13,9 @@ from toolcar.shaping.json_text import BadResult, Shaper, plain
 
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 _CONTENTS = ("properties", "additionalProperties", "patternProperties", "items", "prefixItems")
+_KINDS = {"object": dict, "array": list}
+_BOTH = frozenset(_KINDS.values())
+_AS_THEY_ARE = frozenset({str, int, bool, type(None), LosslessFloat})
 
 # A field's name, a position in a list, or for any other key the patterns that it matches.
 _Step = str | int | tuple[int, ...]
@@ -82,8 +86,9 @@ class Allowlist:
     def __init__(self, root: Schema | References, nodes: Sequence[Any] | None = None) -> None:
         self._references = root if isinstance(root, References) else References(root)
         self._nodes: list[Schema] = []
-        verdicts = [self._collect(node) for node in nodes or [root]]
-        self._open = any(verdicts)
+        # Kept apart, so that "a record, or any list" does not let all of a record through.
+        self._open = {kind for node in nodes or [root] for kind in self._collect(node)}
+        self._all_open = self._open == _BOTH
         self._fields = {name: None for node in self._nodes for name in node.get("properties", ())}
         self._patterns = [
             (jsonschema_rs.validator_for({"pattern": pattern}).is_valid, rest)
@@ -98,9 +103,9 @@ class Allowlist:
 
     def keep(self, value: Any) -> Any:
         """Return plain JSON values that hold only what is declared."""
-        if value is None or type(value) in (str, int, bool):
+        if type(value) in _AS_THEY_ARE:
             return value
-        if self._open:
+        if self._open and (self._all_open or type(value) in self._open):
             return plain(value)
         if type(value) is list:
             positions = max(len(node.get("prefixItems", ())) for node in self._nodes or [{}])
@@ -164,14 +169,14 @@ class Allowlist:
         # A list where a record is declared: its items are held to the record's fields.
         return items or self._nodes
 
-    def _collect(self, node: Any) -> bool:
-        """Gather a schema with its branches. Return whether it lets any contents through."""
+    def _collect(self, node: Any) -> frozenset[type]:
+        """Gather a schema with its branches. Return the containers that it lets through whole."""
         if not isinstance(node, dict):
-            return node is True
+            return _BOTH if node is True else frozenset()
         if any(node is seen for seen in self._nodes):
-            return False
+            return frozenset()
         self._nodes.append(node)
-        verdicts = [not any(keyword in node for keyword in _CONTENTS) and _may_nest(node)]
+        verdicts = [_left_open(node)]
         if "$ref" in node:
             if (target := self._references.target(node)) is None:
                 raise SetupError(
@@ -180,10 +185,16 @@ class Allowlist:
             verdicts.append(self._collect(self._references[target]))
         for keyword in _BRANCHES:
             if branches := [self._collect(branch) for branch in node.get(keyword, ())]:
-                verdicts.append(all(branches) if keyword == "allOf" else any(branches))
-        return all(verdicts)
+                verdicts += branches if keyword == "allOf" else [frozenset().union(*branches)]
+        return _BOTH.intersection(*verdicts)
 
 
-def _may_nest(node: Schema) -> bool:
-    types = node.get("type", "object")
-    return "object" in types or "array" in types
+def _left_open(node: Schema) -> frozenset[type]:
+    """The containers that a schema admits without saying what they hold."""
+    kinds = frozenset(kind for name, kind in _KINDS.items() if name in node.get("type", name))
+    if "const" in node or "enum" in node:
+        kinds &= set(map(type, node.get("enum", [node.get("const")])))
+    said = [keyword for keyword in _CONTENTS if keyword in node]
+    if said == ["additionalProperties"] and node["additionalProperties"] in (True, {}):
+        return kinds & {dict}
+    return frozenset() if said else kinds

@@ -20,6 +20,7 @@ Shaper = Callable[[Any], Any]
 TEXTUAL = (PurePath, IPv4Address, IPv6Address, IPv4Network, IPv6Network)
 
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_NUMBERS_AS_ZEROS = bytes.maketrans(b"123456789.", b"0000000000")
 _WIDE = b"0" * len(str(MAX_EXACT_INTEGER))
 
 
@@ -51,7 +52,16 @@ def dump(value: Any, max_bytes: int) -> bytes:
 
 def plain(value: Any) -> Any:
     """Turn anything that has a JSON form into plain JSON values, with nothing left out."""
-    return jiter.from_json(_to_json(value))
+    text = _to_json(value)
+    read = jiter.from_json(text)
+    if may_be_rounded(text) and jiter.to_json(read) != text:  # It holds a long Decimal.
+        return jiter.from_json(text, float_mode="decimal")
+    return read
+
+
+def may_be_rounded(text: bytes) -> bool:
+    """Whether this JSON may hold a number with more digits than a float has."""
+    return text.translate(_NUMBERS_AS_ZEROS).find(_WIDE) >= 0
 
 
 def duration_text(value: timedelta) -> str:

@@ -1,5 +1,6 @@
 """Shapes a result by a Protobuf output message. Undeclared fields are never even read."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from decimal import Decimal
@@ -14,7 +15,9 @@ from toolcar.shaping.json_text import BadResult, Shaper, message_fields
 from toolcar.shaping.scalars import mismatch, scalar_shaper
 
 _SCALARS = (str, bytes, int, float, Decimal, date, UUID, Enum, type(None))
-_REQUIRED = object()
+_REQUIRED, _ABSENT = object(), object()
+_RECORD = "a dict or an object with the message's fields"
+_SIGNS_OF_A_RECORD = ("keys", "model_fields_set", "ListFields", "to_binary")
 
 
 def message_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
@@ -29,7 +32,8 @@ def message_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
     if len(fields) > 1:
         return shape
     (name,) = fields
-    takes_dict = references.resolve(schema["properties"][name]).get("type", "object") == "object"
+    kind = references.resolve(schema["properties"][name]).get("type", "object")
+    takes_dict, takes_list = kind == "object", kind == "array"
 
     def shape_one_field(result: Any) -> Any:
         if not _fields_of(result):
@@ -37,9 +41,15 @@ def message_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
         if takes_dict and result and not _has_field(result, name):
             # It is probably the field's value, which would be lost without a word.
             raise BadResult(f'has no `{name}`; return {{"{name}": ...}}')
+        if takes_list and type(result) is dict and name not in result and _holds_a_list(result):
+            raise BadResult(f'has no `{name}`, but another list; return {{"{name}": ...}}')
         return shape(result)
 
     return shape_one_field
+
+
+def _holds_a_list(record: dict[Any, Any]) -> bool:
+    return any(type(item) is list and item for item in record.values())
 
 
 def _has_field(record: Any, name: str) -> bool:
@@ -66,7 +76,20 @@ def _fields_of(value: Any) -> Callable[[str], Any] | None:
         return dict(value._asdict()).get
     if isinstance(value, Iterable):
         return None
-    return lambda name: getattr(value, name, None)
+    return partial(_attribute, value)
+
+
+def _attribute(value: Any, name: str) -> Any:
+    if (item := getattr(value, name, _ABSENT)) is not _ABSENT:
+        return item
+    if isinstance(getattr(type(value), name, None), property):
+        raise BadResult("is a property that raised AttributeError; correct it", name)
+    return None
+
+
+def _is_no_record(value: Any, names: Iterable[str]) -> bool:
+    """Such as an exception, an HTTP response or a coroutine, which would pass for an empty one."""
+    return not any(hasattr(value, name) for name in (*_SIGNS_OF_A_RECORD, *names))
 
 
 class _Compiler:
@@ -92,19 +115,24 @@ class _Compiler:
         return scalar_shaper(node)
 
     def _message(self, node: Schema) -> Shaper:
-        fallback = self._fallback
+        fallback, names = self._fallback, node["properties"]
         fields = [
-            (name, self.shaper(field), None if fallback else _when_missing(name, field, node))
-            for name, field in node["properties"].items()
+            (
+                name,
+                _other_spelling(name, names),
+                self.shaper(field),
+                None if fallback else _when_missing(name, field, node),
+            )
+            for name, field in names.items()
         ]
         oneofs = node.get(ONEOFS, ())
 
         def shape(value: Any) -> dict[str, Any]:
             get = value.get if type(value) is dict else _fields_of(value)
             if get is None:
-                raise mismatch(value, "a dict or an object with the message's fields")
-            shaped = {}
-            for name, shape_field, missing in fields:
+                raise mismatch(value, _RECORD)
+            shaped, absent = {}, 0
+            for name, camel, shape_field, missing in fields:
                 if (item := get(name)) is not None:
                     try:
                         shaped[name] = shape_field(item)
@@ -112,16 +140,28 @@ class _Compiler:
                         raise error.under(name) from None
                 elif missing is _REQUIRED:
                     raise BadResult("is missing or None; return it, or mark it `optional`", name)
-                elif missing is not None:
-                    shaped[name] = missing
+                elif camel and type(value) is dict and camel in value and name not in value:
+                    raise BadResult(f"is missing, but `{camel}` is there; rename one of them", name)
+                else:
+                    absent += 1
+                    if missing is not None:
+                        shaped[name] = missing
+            if absent and absent == len(names) and _is_no_record(value, names):
+                raise mismatch(value, _RECORD)
             for group in oneofs:
                 if len(shaped.keys() & group) > 1:
                     raise BadResult(f"may set only one of: {', '.join(group)}")
-            if fallback and (unknown := value.keys() - node["properties"].keys()):
+            if fallback and (unknown := value.keys() - names.keys()):
                 raise BadResult("is not a field of the output message", min(unknown))
             return shaped
 
         return shape
+
+
+def _other_spelling(name: str, names: Mapping[str, Any]) -> str | None:
+    """In camel case, as in the JSON of an API that a handler passes on."""
+    camel = re.sub(r"_([a-z0-9])", lambda match: match[1].upper(), name)
+    return None if camel in names else camel
 
 
 def _when_missing(name: str, field: Schema, message: Schema) -> Any:
@@ -148,6 +188,9 @@ def _map(shape_key: Shaper, shape_item: Shaper, value: Any) -> dict[Any, Any]:
     if not isinstance(value, Mapping):
         raise mismatch(value, "a dict")
     try:
-        return {shape_key(key): shape_item(item) for key, item in value.items()}
+        shaped = {shape_key(key): shape_item(item) for key, item in value.items()}
     except BadResult as error:
         raise error.under(None) from None
+    if len(shaped) < len(value):
+        raise BadResult('has two spellings of one key, such as 1 and "1"')
+    return shaped

@@ -22,6 +22,7 @@ from toolcar.shaping.json_text import (
 )
 
 _FLOAT_MAX = 3.4028235e38
+_MAX_PLACES = 1000
 _NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 _DIGITS = re.compile(r"-?[0-9]{1,20}")
 _DURATION = re.compile(r"-?[0-9]{1,11}(\.[0-9]{1,9})?s")
@@ -48,7 +49,8 @@ def _string(value: Any) -> str:
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, Decimal):
-        return f"{value:f}"
+        # JSON from a database may hold 1e999999999, which must not be spelt out.
+        return f"{value:f}" if abs(value.adjusted()) < _MAX_PLACES else str(value)
     if isinstance(value, (str, UUID, *TEXTUAL)) or type(value) is int:
         return str(value)
     if isinstance(text := message_fields(value), str):

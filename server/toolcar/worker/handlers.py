@@ -14,6 +14,7 @@ from toolcar.core import redaction
 from toolcar.core.codes import FINISHED, ErrorCode
 from toolcar.core.failure import Failure, SetupError
 from toolcar.shaping import BadResult, dump
+from toolcar.shaping.complaints import SIGNS, is_only_an_error
 from toolcar.worker import awaiting, bindings
 from toolcar.worker.bindings.binding import definition_of, parameters_of
 from toolcar.worker.reporting import exception_text
@@ -50,12 +51,19 @@ class Handler:
             result.close()
             raise BadResult("is a coroutine; await it")
         try:
-            return dump(self.binding.shape(result), self.max_result_bytes)
+            shaped = self.binding.shape(result)
+            if type(result) is dict and _may_complain(result) and is_only_an_error(result, shaped):
+                raise BadResult("is only an undeclared error; raise ToolError, or declare it")
+            return dump(shaped, self.max_result_bytes)
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
             if inspect.isgenerator(result):  # The handler's own code was still running.
                 raise
             log = redaction.describe(error)
             raise Failure(ErrorCode.INVALID_OUTPUT, execution=FINISHED, log=log) from None
+
+
+def _may_complain(result: dict[Any, Any]) -> bool:
+    return not result.keys().isdisjoint(SIGNS)
 
 
 def summarise(registration: Registration) -> dict[str, Any]:

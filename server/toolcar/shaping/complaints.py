@@ -1,0 +1,43 @@
+"""Notices a result that reports an error in a field which its contract leaves out."""
+
+from typing import Any
+
+_ERRORS = frozenset({"error", "errors", "Error", "Errors", "error_message", "errorMessage"})
+_VERDICTS = frozenset({"ok", "success"})
+SIGNS = _ERRORS | _VERDICTS
+# What usually stands beside an error, and is no result.
+_ENVELOPE = SIGNS | {"code", "detail", "details", "message", "reason", "status"}
+
+
+def hides_an_error(whole: dict[str, Any], kept: dict[str, Any]) -> bool:
+    return any(
+        whole[key] is False if key in _VERDICTS else _is_something(whole[key])
+        for key in whole.keys() & SIGNS
+        if key not in kept and not _is_shown(whole[key], kept)
+    )
+
+
+def is_only_an_error(whole: Any, kept: Any) -> bool:
+    """As `{"error": "timed out", "rows": []}` is, which would pass for "there are no rows"."""
+    if not (isinstance(kept, dict) and hides_an_error(whole, kept)):
+        return False
+    return all(is_blank(item) for key, item in whole.items() if key in kept or key not in _ENVELOPE)
+
+
+def is_blank(value: Any) -> bool:
+    """False and zero are answers, so they are not blank."""
+    if isinstance(value, dict):
+        return all(map(is_blank, value.values()))
+    return value is None or (isinstance(value, str | list | tuple) and not value)
+
+
+def _is_shown(error: Any, kept: dict[str, Any]) -> bool:
+    """Under another name, as by a model's alias."""
+    return isinstance(error, str) and error in kept.values()
+
+
+def _is_something(error: Any) -> bool:
+    """`"errors": 3` is a count, and `"error": 0.05` a margin."""
+    return error is True or (
+        isinstance(error, str | list | dict | Exception) and not is_blank(error)
+    )
