@@ -117,13 +117,33 @@ def test_a_process_compiles_a_pickled_contract_once() -> None:
     assert pickle.loads(pickled).read("", {"user_id": 1}, ReadOptions())[0] == b'{"user_id":1}'
 
 
-@pytest.mark.parametrize("text", ['{"ID":"A-7"}', '{"id":1,"ID":2}', '{"id":1,"ID":1}'])
+@pytest.mark.parametrize("text", ['{"other":"A-7"}', '{"id":1,"ID":2}', '{"id":1,"ID":1}'])
 @pytest.mark.parametrize("count", ["1", "1.0"])
 def test_a_valid_extra_key_is_never_taken_for_a_field(text: str, count: str) -> None:
     job = {"properties": {"id": {"type": "integer"}}}
     contract = JsonSchemaContract({"properties": {"job": job, "n": {"type": "integer"}}}, {})
     written, _ = contract.read(f'{{"job": {text}, "n": {count}}}', {}, ReadOptions())
     assert json.loads(written) == {"job": json.loads(text), "n": 1}
+
+
+@pytest.mark.parametrize("repair", [True, False])
+def test_an_extra_key_that_spells_an_unset_field_is_refused(repair: bool) -> None:
+    job = {"properties": {"dry_run": {"type": "boolean"}}}
+    free = job | {"additionalProperties": True}
+    jobs = {"items": {"anyOf": [job, {"type": "null"}], "type": ["object", "null"]}}
+    contract = JsonSchemaContract({"properties": {"jobs": jobs, "free": free}}, {})
+    with pytest.raises(Failure) as raised:
+        contract.read('{"jobs": [{"dryRun": true}]}', {}, ReadOptions(repair=repair))
+    assert [each.field for each in raised.value.violations] == ["jobs[0].dryRun"]
+    text = '{"jobs":[{"dry_run":true}],"free":{"dryRun":true}}'
+    assert contract.read(text, {}, ReadOptions(quick=True)) == (text.encode(), [])
+
+
+def test_a_copy_of_a_contract_keeps_digits_too() -> None:
+    contract = pickle.loads(pickle.dumps(JsonSchemaContract({}, {}, keeps_digits=True)))
+    text = '{"a":[0.1234567890123456789]}'
+    assert contract.read(text, {}, ReadOptions())[0] == text.encode()
+    assert contract.read('{"a":0.30000000000000004}', {}, ReadOptions(quick=True))
 
 
 def test_a_broken_reference_stops_start_up_even_where_it_has_no_effect() -> None:

@@ -36,7 +36,11 @@ _ALWAYS_COSTLY = {"unevaluatedProperties", "unevaluatedItems", "$dynamicRef"}
 class JsonSchemaContract:
     checks_results = False
 
-    def __init__(self, input_schema: Schema, output_schema: Schema) -> None:
+    def __init__(
+        self, input_schema: Schema, output_schema: Schema, keeps_digits: bool = False
+    ) -> None:
+        """`keeps_digits` is for arguments that travel on as JSON, and never become floats."""
+        self._keeps_digits = keeps_digits
         try:
             self._source = jiter.to_json([input_schema, output_schema])
         except (TypeError, ValueError, RecursionError) as error:
@@ -48,11 +52,11 @@ class JsonSchemaContract:
         self.whole_schema: Schema = whole
         self.input_schema, hidden, self._hidden_values = split_hidden(whole)
         self.hidden: Mapping[str, str] = hidden
-        self._reader = Reader(self.input_schema)
+        self._reader = Reader(self.input_schema, keeps_digits=keeps_digits)
         self.costly = _is_costly(self._reader.document)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._source,)
+        return _restore, (self._source, self._keeps_digits)
 
     def read(
         self, arguments: str | bytes, hidden: Mapping[str, Any], options: ReadOptions
@@ -73,8 +77,9 @@ class JsonSchemaContract:
 
 
 @lru_cache(maxsize=4096)
-def _restore(source: bytes) -> JsonSchemaContract:
-    return JsonSchemaContract(*jiter.from_json(source))
+def _restore(source: bytes, keeps_digits: bool) -> JsonSchemaContract:
+    input_schema, output_schema = jiter.from_json(source)
+    return JsonSchemaContract(input_schema, output_schema, keeps_digits)
 
 
 def normalised(schema: Any) -> Any:

@@ -1,5 +1,8 @@
 """Tells from JSON text alone, and so quickly, whether it may hold a number that no float can."""
 
+import re
+
+_LONG_FRACTION = re.compile(r"(?<![\d.])(?=[\d.]{17})\d++\.\d++")
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789.E", b"0000000000e")
 # No integer of fewer digits is too large for a float.
 _LONG_INTEGER = 309
@@ -10,6 +13,13 @@ def may_be_rounded(text: str) -> bool:
     """A float holds any 15 digits, unless their exponent is extreme."""
     outline = text.encode(errors="replace").translate(_DIGITS_AS_ZEROS)
     return b"0" * 16 in outline or b"0e-000" in outline
+
+
+def has_rounded_fraction(text: str) -> bool:
+    """Unlike `may_be_rounded`, it passes over long ids, and floats that are written in full."""
+    return may_be_rounded(text) and any(
+        repr(float(number)) != number for number in _LONG_FRACTION.findall(text)
+    )
 
 
 def may_overflow(data: bytes) -> bool:

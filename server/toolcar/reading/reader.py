@@ -8,7 +8,7 @@ from toolcar.core.failure import field_path
 from toolcar.core.references import subschemas
 from toolcar.core.schema import EXACT, Schema
 from toolcar.core.tool import NotQuick, ReadOptions, Repair
-from toolcar.reading.digits import may_be_rounded, may_overflow
+from toolcar.reading.digits import has_rounded_fraction, may_be_rounded, may_overflow
 from toolcar.reading.document import Document
 from toolcar.reading.enforced import as_enforced
 from toolcar.reading.problems import Place, Problem
@@ -33,7 +33,9 @@ class Reading(NamedTuple):
 class Reader:
     """Reads arguments for one JSON Schema (2020-12). An invalid schema raises SetupError."""
 
-    def __init__(self, schema: Schema | bool) -> None:
+    def __init__(self, schema: Schema | bool, *, keeps_digits: bool = False) -> None:
+        """With `keeps_digits`, a number that no float can hold is read as a LosslessFloat."""
+        self._keeps_digits = keeps_digits
         self.document = Document(as_enforced(schema))
         self._is_valid = self.document.validator.is_valid
         self._shapes = Shapes(self.document)
@@ -60,6 +62,8 @@ class Reader:
     def _in_order(self, value: Any, text: str, written: bytes) -> bool:
         if may_overflow(written) or (self._has_exact_numbers and may_be_rounded(text)):
             return False
+        if self._keeps_digits and has_rounded_fraction(text):
+            return False
         if self._root.hidden and isinstance(value, dict) and any(map(self._root.hides, value)):
             return False
         return self._is_valid(value) and self._screen(value)
@@ -76,6 +80,8 @@ class Reader:
         result = Walk(parser, repair=options.repair).read(self._root, value, Place())
         if options.repair:
             repairs += _report(result.repairs)
+        if self._keeps_digits and not result.problems:
+            return Reading(parser.with_all_digits(result.value), repairs, [])
         return Reading(result.value, repairs, result.problems)
 
     @cached_property

@@ -1,4 +1,5 @@
-"""The fast path's check of what validation lets through: 15.0 for an integer, and oneof clashes.
+"""The fast path's check of what validation lets through: 15.0 for an integer, oneof clashes,
+and undeclared keys, which may be misspelt fields.
 
 It is a second, skeletal schema in Draft 4, where no float is an integer, so it runs natively. It
 merges the branches of unions, so it may also stop a value that the slow path then finds in order.
@@ -11,7 +12,7 @@ import jsonschema_rs
 
 from toolcar.core.references import CONDITIONAL, IN_PLACE, Pointer
 from toolcar.core.schema import ONEOFS, Schema
-from toolcar.reading.shape import ANY_TYPE, Shapes
+from toolcar.reading.shape import ANY_TYPE, ON_OTHER_KEYS, Shapes
 
 _CONTAINERS = {"array", "object"}
 _NUMBERS = {"integer", "number"}
@@ -56,13 +57,21 @@ def build_screen(shapes: Shapes) -> Callable[[Any], bool]:
             node["type"] = sorted(ANY_TYPE - {"number"})
         if oneofs:
             node["allOf"] = list(map(_at_most_one, oneofs))
-        return {keyword: setting for keyword, setting in node.items() if setting}
+        node = {keyword: setting for keyword, setting in node.items() if setting}
+        if any(_tolerates_others(document[part]) for part in parts):
+            properties = {name: {} for name in named} | node.get("properties", {})
+            node |= {"properties": properties, "additionalProperties": False}
+        return node
 
     root = refer([()])
     # `pending` grows while it is read.
     definitions = {str(number): skeleton(group) for number, group in enumerate(pending)}
     schema = {"allOf": [root], "definitions": definitions}
     return jsonschema_rs.Draft4Validator(schema, offline=True).is_valid
+
+
+def _tolerates_others(schema: Schema) -> bool:
+    return bool(schema.get("properties")) and not schema.keys() & ON_OTHER_KEYS
 
 
 def _at_most_one(names: list[str]) -> Schema:

@@ -25,6 +25,7 @@ TYPE_OF: dict[type, str] = {
     type(None): "null",
 }
 ANY_TYPE = frozenset(TYPE_OF.values())
+ON_OTHER_KEYS = ("additionalProperties", "patternProperties", "unevaluatedProperties")
 _UNIONS = ("anyOf", "oneOf")
 
 
@@ -180,6 +181,12 @@ class Shape:
     @cached_property
     def field_names(self) -> Names:
         return Names(self.fields)
+
+    def field_meant_by(self, key: str) -> str | None:
+        """The field that a key spells in another style, where other keys are only tolerated."""
+        if key in self.fields or any(map(self.all, ON_OTHER_KEYS)):
+            return None
+        return self.field_names.respell(key)
 
     @cached_property
     def key(self) -> Shape:

@@ -7,6 +7,8 @@ from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Any
 
+from jiter import LosslessFloat
+
 from toolcar.core.tool import ReadOptions
 from toolcar.reading.lenient import CUT_OFF, Rewriter
 from toolcar.reading.strict import HUGE_NUMBER, check_limits, refuse, too_deep
@@ -49,6 +51,16 @@ class Parser:
         """A parsed float, or its text if it was written with more digits than it holds."""
         text = self._written[id(number)][1]
         return number if _decimal(text) == Decimal(repr(number)) else text
+
+    def with_all_digits(self, value: Any) -> Any:
+        """A parsed value, to be written as JSON with no number rounded."""
+        if isinstance(value, dict):
+            return {key: self.with_all_digits(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(self.with_all_digits, value))
+        if isinstance(value, float) and isinstance(text := self.unrounded(value), str):
+            return LosslessFloat(text.encode())
+        return value
 
     def number(self, text: str) -> int | float:
         """The value of one JSON number, or Failure if it is too large."""

@@ -120,6 +120,10 @@ class Walk:
             elif first != key and not self._parser.same(sent[first], value):
                 result.value[key] = value
                 result.problems.append(wording.unknown_key(shape, key, place, twin=name))
+            elif (meant := shape.field_meant_by(name)) and meant not in sent:
+                # It is valid as an extra key too. But if `dryRun` were one, the run would be real.
+                result.value[key] = value
+                result.problems.append(wording.unknown_key(shape, key, place))
             else:
                 if name != key:
                     result.repairs.append(("key_style", place.child(name)))
