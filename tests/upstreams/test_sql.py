@@ -27,6 +27,8 @@ FILTERS = {
 }
 LONG = {"sqlite": "printf('%.*c', 99999, 'x')", "postgres": "repeat('x', 99999)"}
 OBJECT = {"sqlite": "json_object", "postgres": "json_build_object"}
+DIGITS = "'{\\\"body\\\":12345678901234567.89}'"
+JSON = {"sqlite": DIGITS, "postgres": f"CAST({DIGITS} AS jsonb)"}
 MESSAGES = """
 import "google/protobuf/timestamp.proto";
 message None {}
@@ -40,6 +42,7 @@ message Filter {
 }
 message Since { google.protobuf.Timestamp since = 1; }
 message Tagged { int64 id = 1; repeated string tags = 2; }
+message Digits { message Text { string body = 1; } string raw = 1; Text note = 2; }
 message Count { int32 rows_affected = 1; }
 message Totalled { repeated Note notes = 1; int32 total = 2; }
 message Bodies { message Body { optional string body = 1; } repeated Body bodies = 1; }
@@ -81,6 +84,7 @@ def db(request, tmp_path_factory):
     chosen = "WITH c AS (SELECT CAST(:id AS integer) AS id)"
     rpcs = contract(
         ("Tag", "Id", "None", 0, "INSERT INTO tags VALUES (:id)"),
+        ("Exact", "None", "Digits", 1, f"SELECT {JSON[kind]} AS raw, {JSON[kind]} AS note"),
         ("Mix", "None", "Kinds", 1, kinds),
         (
             "Fill",
@@ -220,6 +224,20 @@ def test_decimals_dates_and_json(db):
         "note": {"id": 1},
         "percent": "5%",
     }
+
+
+def test_a_decimal_in_a_json_column_keeps_its_digits(db):
+    value = db.call("exact").value
+    assert value["raw"] == '{"body":12345678901234567.89}'
+    assert value["note"]["body"] == "12345678901234567.89"
+
+
+def test_a_time_that_is_left_out_is_not_compared_with_null(db):
+    error = db.call("recent").error
+    assert [each.field for each in error.violations] == ["since"]
+    assert error.execution.name == "EXECUTION_NOT_STARTED"
+    assert db.call("recent", {"since": "2020-01-01T00:00:00Z"}).ok
+    assert db.call("lately").ok
 
 
 def test_a_total_needs_a_row(db):

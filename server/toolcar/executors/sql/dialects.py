@@ -9,7 +9,7 @@ from sqlalchemy import URL, CursorResult, Engine, create_engine, event, exc
 
 from toolcar.core.codes import ErrorCode
 from toolcar.executors.sql import probes
-from toolcar.executors.sql.rows import as_json
+from toolcar.executors.sql.rows import as_json, read_json
 from toolcar.executors.sql.statements import Statement
 
 
@@ -108,6 +108,7 @@ class Postgres:
             # A rollback discards prepared statements, and PgBouncer may not know them.
             connect_args={"prepare_threshold": None},
             use_native_hstore=False,
+            json_deserializer=lambda text: read_json(text.encode() if type(text) is str else text),
             **options,
         )
         event.listen(engine, "checkout", _refuse_if_closed)

@@ -2,6 +2,7 @@
 
 import contextlib
 import pickle
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from toolcar.contracts.proto.rpcs import Rpc
 from toolcar.core import redaction
 from toolcar.core.call import Call, Offload
 from toolcar.core.codes import FINISHED, UNKNOWN, ErrorCode
-from toolcar.core.failure import Failure
+from toolcar.core.failure import Failure, Violation
 from toolcar.executors.remote import unreachable
 from toolcar.executors.sql.database import Database, Transaction
 from toolcar.executors.sql.rows import Fetched, RowShaper
@@ -36,20 +37,35 @@ _HINTS = {
 
 class SqlExecutor:
     def __init__(
-        self, database: Database, rpc: Rpc, statement: Statement, rows: RowShaper, offload: Offload
+        self,
+        database: Database,
+        rpc: Rpc,
+        statement: Statement,
+        needed: Sequence[str],
+        rows: RowShaper,
+        offload: Offload,
     ) -> None:
+        """`needed` are fields that the contract lets a call leave out, but the query does not."""
         self._database = database
         self._reasons = rpc.reasons
         self._natives = native_converter(rpc.contract.structure)
         self._statement = statement
+        self._needed = needed
         self._rows = rows
         self._offload = offload
 
     async def __call__(self, call: Call) -> bytes:
+        if self._needed:
+            self._check_needed(jiter.from_json(call.valid_arguments or b"{}"))
         result = await self._transact(call)
         if isinstance(result, Fetched):
             return await self._offload(call, self._rows.of_rows, result)
         return result
+
+    def _check_needed(self, given: dict[str, Any]) -> None:
+        if absent := [name for name in self._needed if name not in given]:
+            violations = [Violation(name, "required", "is required") for name in absent]
+            raise Failure(ErrorCode.INVALID_ARGUMENTS, violations=violations)
 
     async def _transact(self, call: Call) -> bytes | Fetched:
         transaction = Transaction(call)

@@ -190,6 +190,11 @@ def _restore(contract: ProtoContract, max_rows: int, max_bytes: int) -> RowShape
     return RowShaper(contract, max_rows, max_bytes)
 
 
+def read_json(text: bytes) -> Any:
+    """A JSON column. Its numbers may be decimals, as from `json_agg`."""
+    return jiter.from_json(text, float_mode="decimal")
+
+
 def as_json(value: Any) -> str:
     return jiter.to_json(plain(value)).decode()
 
@@ -223,6 +228,6 @@ def _written(value: Any) -> Any:
 def _parsed(value: Any) -> Any:
     """SQLite keeps JSON as text."""
     try:
-        return jiter.from_json(value.encode()) if isinstance(value, str) else value
+        return read_json(value.encode()) if isinstance(value, str) else value
     except ValueError:
         return value

@@ -16,7 +16,7 @@ from toolcar.executors.sql.executor import SqlExecutor
 from toolcar.executors.sql.rows import RowShaper
 from toolcar.executors.sql.statements import Statement, read_statement
 from toolcar.folder.config import did_you_mean
-from toolcar.folder.upstreams.sql_flaws import Query, find_flaws
+from toolcar.folder.upstreams.sql_flaws import Query, find_flaws, unmeant_nulls
 from toolcar.folder.upstreams.upstream import Upstream
 
 
@@ -69,7 +69,8 @@ def _tool(
         rows = RowShaper(rpc.contract, max_rows, upstream.limits.max_result_bytes)
     except SetupError as error:
         raise SetupError(f"{declaration.places['sql']}: {settings.name}: {error}") from None
-    executor = SqlExecutor(database, rpc, statement, rows, upstream.offload)
+    needed = list(unmeant_nulls(statement, rpc.contract))
+    executor = SqlExecutor(database, rpc, statement, needed, rows, upstream.offload)
     tool = declaration.tool(rows.contract, executor, rpc=rpc.path, reasons=rpc.reasons)
     return tool, Query(tool.name, declaration.places["sql"], statement, rows)
 

@@ -45,7 +45,7 @@ async def find_flaws(upstream: str, database: Database, queries: Sequence[Query]
             note(query, _misfits(query, database.dialect, connection))
 
     for query in queries:
-        note(query, _unmeant_nulls(query.statement, query.rows.contract))
+        note(query, map(_null_warning, unmeant_nulls(query.statement, query.rows.contract)))
     try:
         await database.probe(ask)
     except Exception as error:
@@ -69,7 +69,7 @@ def _misfits(query: Query, dialect: Dialect, connection: Connection) -> Iterator
         yield f"the database refuses the query: {error}. {remedy}".strip()
 
 
-def _unmeant_nulls(statement: Statement, contract: ProtoContract) -> Iterator[str]:
+def unmeant_nulls(statement: Statement, contract: ProtoContract) -> Iterator[str]:
     """A message, such as a Timestamp, may be left out although it is not marked `optional`."""
     schema = contract.structure
     settled = {*schema.get("required", ()), *contract.hidden}.union(*schema.get(ONEOFS, ()))
@@ -81,8 +81,12 @@ def _unmeant_nulls(statement: Statement, contract: ProtoContract) -> Iterator[st
         if not isinstance(element, DescMessage) or _WRAPPER.fullmatch(element.type_name):
             continue
         if not schema["properties"][name].keys() & {ZERO, "default"}:
-            yield (
-                f"a call may leave `{name}` out, and `:{name}` is then NULL, which matches no row."
-                " Add `[(buf.validate.field).required = true]`, or mark it `optional` and"
-                " allow for NULL in the query."
-            )
+            yield name
+
+
+def _null_warning(name: str) -> str:
+    return (
+        f"a call may leave `{name}` out, and is then refused, since NULL matches no row."
+        " Add `[(buf.validate.field).required = true]`, or mark it `optional` and"
+        " allow for NULL in the query."
+    )
