@@ -101,11 +101,11 @@ def test_what_cannot_be_supported_is_skipped_with_its_reason(api):
 
 
 def test_an_argument_stays_one_value_on_a_kept_connection(api, web):
-    arguments = {"id": "../admin?x#y", "q": "a&b=c", "country": "NO", "X-Note": "hi"}
+    arguments = {"id": "..admin%2F?x#y", "q": "a&b=c", "country": "NO", "X-Note": "hi"}
     for _ in range(2):
         assert api.call("get_node", arguments).value == {"http_status": 204}
     first, second = web.seen
-    assert first.target == f"/v1/nodes/..%2Fadmin%3Fx%23y?q=a%26b%3Dc&country=NO&api_key={KEY}"
+    assert first.target == f"/v1/nodes/..admin%252F%3Fx%23y?q=a%26b%3Dc&country=NO&api_key={KEY}"
     assert first.headers["X-Note"] == "hi"
     assert first.peer == second.peer
 
@@ -115,6 +115,8 @@ def test_an_argument_stays_one_value_on_a_kept_connection(api, web):
     [
         {"id": ".."},
         {"id": ""},
+        {"id": "7/secrets"},
+        {"id": "..\\admin"},
         {"X-Note": "a\r\nb: c"},
         {"api_key": "x"},
         {"filter": {"api_key": 1}},
@@ -123,6 +125,44 @@ def test_an_argument_stays_one_value_on_a_kept_connection(api, web):
 def test_an_argument_that_would_be_more_than_a_value_is_refused(api, web, arguments):
     assert api.call("get_node", {"id": "a"} | arguments).error.code.name == "INVALID_ARGUMENTS"
     assert not web.seen
+
+
+def test_a_slash_goes_only_where_it_is_allowed(api, web, tmp_path):
+    assert "allow_slashes" in api.logged(api.call("get_node", {"id": "a/b"}).error)["hint"]
+    config = TABLE.format(web.url) + 'allow_slashes = ["id"]\nquery = {api_key = 7}'
+    with Sidecar(write_folder(tmp_path, FILES | {"toolcar.toml": config})) as sidecar:
+        assert sidecar.call("get_node", {"id": "group/project"}).ok
+        assert not sidecar.call("get_node", {"id": "a/../../admin"}).ok
+    assert [request.target for request in web.seen] == ["/v1/nodes/group%2Fproject?api_key=7"]
+
+
+@pytest.mark.parametrize("comma", ["", ","])
+def test_no_digit_is_lost_in_either_direction(api, web, comma):
+    number = "12345678901234567.89"
+    web.answer = 200, b'{"uid": %s}' % number.encode(), {}
+    outcome = api.call("get_node", f'{{"id": "a", "filter": {{"n": {number}, "m": 2}}{comma}}}')
+    assert f"?n={number}&m=2&" in web.seen[0].target
+    assert outcome.content == f'{{"uid":{number}}}'
+    assert api.call(
+        "put_node", f'{{"id": "a", "name": "", "pet": {{"purrs": true, "kg": {number}}}}}'
+    ).ok
+    assert number.encode() in web.seen[1].body
+
+
+@pytest.mark.parametrize(
+    ("more", "noted"),
+    [
+        ({"errors": [{"message": "hush"}]}, True),
+        ({"success": False}, True),
+        ({"error": None, "errors": [], "ok": True}, False),
+        ({"errors": 3}, False),
+    ],
+)
+def test_an_undeclared_error_beside_data_is_noted(api, web, more, noted):
+    web.answer = 200, json.dumps({"name": "a"} | more).encode(), {}
+    outcome = api.call("get_node", {"id": "a"})
+    assert outcome.value["name"] == "a" and "hush" not in outcome.content
+    assert ("withheld_error" in outcome.value) == noted
 
 
 def test_a_recursive_body(api, web):
@@ -192,6 +232,7 @@ def test_a_short_credential_is_taken_out_and_ordinary_text_is_not(name, setting,
         (307, b"hush", {"Location": "/elsewhere"}, "EXECUTION_FAILED"),
         (200, b"<html>hush", {"Content-Type": "text/html"}, "INVALID_OUTPUT"),
         (200, b'"hush"', {}, "INVALID_OUTPUT"),
+        (200, b'{"children": [], "name": null, "error": "hush"}', {}, "INVALID_OUTPUT"),
         (200, b'{"ok": false, "error": "hush"}', {}, "INVALID_OUTPUT"),
         (
             200,
@@ -244,6 +285,7 @@ def test_a_write_whose_connection_is_lost_is_not_sent_again(api, web):
     [
         ('operations = ["getNodes"]', "toolcar.toml:5: api.yaml has no operation `getNodes`"),
         ('[tools.get_node]\noutput_fields = ["children[].nmae"]', "Did you mean `name`?"),
+        ('allow_slashes = ["idd"]', "no tool of this upstream takes `idd`"),
         ('prefix = "my api"', "toolcar.toml:5: write a plain word"),
         ('headers = {Authorization = "Bearer $PATH"}', "toolcar.toml:5: for the variable, write"),
         ("[tools.put_node]\ntimeout = 1", "there is no tool `put_node`"),

@@ -54,6 +54,9 @@ paths:
                   boss: {anyOf: [{$ref: "#/components/schemas/User"}, {type: null}]}
                   aide:
                     oneOf: [{$ref: "#/components/schemas/User"}, {nullable: true, title: Nobody}]
+                  peer: {oneOf: [{$ref: "#/components/schemas/User"}, {type: array}]}
+                  team:
+                    oneOf: [{items: {$ref: "#/components/schemas/User"}}, {type: object}]
 components:
   securitySchemes: {session: {$ref: "#/components/x-session"}}
   x-session: {type: apiKey, in: cookie, name: sid}
@@ -137,7 +140,7 @@ def test_names_that_clash_and_a_read_only_field_that_another_part_requires(ask, 
 
 
 def test_a_reply_of_which_nothing_is_left_says_so(ask):
-    assert ask("put_user", {"id": "a"}, {"error": "quota"}).value.keys() == {"http_status", "note"}
+    assert ask("put_user", {"id": "a"}, {"other": "thing"}).value.keys() == {"http_status", "note"}
 
 
 def test_a_null_branch_lets_nothing_through(ask):
@@ -146,6 +149,15 @@ def test_a_null_branch_lets_nothing_through(ask):
         "boss": {"name": "n"},
         "aide": {"name": "n"},
     }
+
+
+def test_a_free_branch_opens_only_its_own_kind_of_value(ask):
+    user = {"name": "n", "salary": 1}
+    reply = {"peer": user, "team": [user]}
+    shown = {"peer": {"name": "n"}, "team": [{"name": "n"}]}
+    assert ask("put_user", {"id": "a"}, reply).value == shown
+    reply = {"peer": [user], "team": user}
+    assert ask("put_user", {"id": "a"}, reply).value == reply
 
 
 def test_an_enum_without_its_quotes_and_an_unknown_charset(ask):

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,7 +41,8 @@ class Supplied:
     parameters: set[tuple[str, str]]
     fixed: Mapping[str, Any]
     from_context: Mapping[str, str]
-    # The names in those two that some operation has.
+    allow_slashes: Collection[str] = ()
+    # The names in those three that some operation has.
     used: set[str] = field(default_factory=set)
 
 
@@ -61,12 +62,16 @@ def read_inputs(
 ) -> tuple[Schema, RequestPlan]:
     """The tool's input schema, and how its arguments become a request."""
     properties: dict[str, Schema] = {}
-    required, parameters = [], []
+    required, parameters, with_slashes = [], [], set()
     for (location, name), node in _declared(operation, rewriter.spec, supplied).items():
         argument = _free_name(name, location, properties)
         properties[argument], style = _parameter(node, rewriter)
         parameters.append(Parameter(argument, name, location, style))
         required += [argument] * (location == "path" or node.get("required") is True)
+        # A value that the configuration or the spec spells out was not chosen freely.
+        listed = any("enum" in part for part in rewriter.parts(node.get("schema")))
+        if listed or name in supplied.allow_slashes or name in supplied.fixed:
+            with_slashes.add(argument)
     names = {parameter.argument: parameter.name for parameter in parameters}
 
     body = None
@@ -96,7 +101,13 @@ def read_inputs(
     reserved |= {each.name.lower() for each in parameters if each.location in _KEYED}
     reserved |= {name.lower() for name in (*supplied.fixed, *supplied.from_context)}
     plan = RequestPlan(
-        operation.method, operation.path, tuple(parameters), body, fixed, frozenset(reserved)
+        operation.method,
+        operation.path,
+        tuple(parameters),
+        body,
+        fixed,
+        frozenset(reserved),
+        frozenset(with_slashes),
     )
     return rewriter.standalone(schema), plan
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 from toolcar.contracts.openapi.operations import Operation
-from toolcar.contracts.openapi.plans import ReplyPlan, bare_type, is_json
+from toolcar.contracts.openapi.plans import WITHHELD_ERROR, ReplyPlan, bare_type, is_json
 from toolcar.contracts.openapi.schemas import BRANCHES, ResponseRewriter, types_of
 from toolcar.contracts.openapi.spec import Node, Spec, Unsupported
 from toolcar.core.schema import Schema
@@ -97,7 +97,8 @@ def _exported(
     elif records_only or types == {"object", "array"}:
         kinds = dict, list
     if "properties" in shown or "additionalProperties" in shown:
-        own = _STATUS | {"note": {}} if shown.get("additionalProperties") is False else _STATUS
+        notes: Schema = {"note": {}, WITHHELD_ERROR: {}}
+        own = _STATUS | notes if shown.get("additionalProperties") is False else _STATUS
         shown = {**shown, "properties": own | shown.get("properties", {})}
     # Many APIs that promise a JSON string send it without its quotes.
     bare = ["text/plain", "application/json"] if types == {"string"} and not records_only else []

@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple
 Encoding = Literal["json", "form", "multipart", "text", "binary"]
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+# The key under which a result says that the reply reported an error too.
+WITHHELD_ERROR = "withheld_error"
 
 
 class Style(NamedTuple):
@@ -48,6 +50,8 @@ class RequestPlan(NamedTuple):
     fixed: Mapping[str, Any]
     # Keys that the members of an object may not take in the query or a cookie, in lower case.
     reserved: frozenset[str]
+    # The path's arguments that may hold a slash.
+    with_slashes: frozenset[str]
 
 
 class ReplyPlan(NamedTuple):

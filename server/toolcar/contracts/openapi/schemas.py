@@ -145,9 +145,8 @@ class ResponseRewriter(Rewriter):
         result = self._structure(node, ("items", "additionalProperties", "then", "else"))
         parts = result.pop("allOf", [])
         for key in filter(result.__contains__, ("anyOf", "oneOf")):
-            # A branch that is only `nullable` stands for null, not for anything at all.
             pairs = zip(result.pop(key), node[key], strict=True)
-            parts.append({"anyOf": [_LEAF if _is_only_null(old) else new for new, old in pairs]})
+            parts.append({"anyOf": [_branch(new, old) for new, old in pairs]})
         parts += [result.pop(key) for key in ("then", "else") if key in result]
         parts += result.pop("dependentSchemas", {}).values()
         if result.get("additionalProperties") is False:
@@ -158,6 +157,8 @@ class ResponseRewriter(Rewriter):
             result["allOf"] = parts
         if not result and _is_scalar(node):
             result |= _LEAF
+        elif not result and types_of(node) - {"null"} == {"array"}:
+            result["items"] = {}  # Without its type it would stand for any object too.
         if isinstance(node.get("description"), str):
             result["description"] = node["description"]
         return result
@@ -179,8 +180,15 @@ def _is_scalar(node: Node) -> bool:
     return bool(_SIGNS_OF_A_SCALAR & node.keys())
 
 
-def _is_only_null(node: Any) -> bool:
-    return isinstance(node, dict) and node.keys() - {"title", "description"} == {"nullable"}
+def _branch(rewritten: Any, node: Any) -> Any:
+    """A branch of a union must not come to stand for anything at all, and so open the others."""
+    if not isinstance(node, dict):
+        return rewritten
+    if node.keys() - {"title", "description"} == {"nullable"}:
+        return _LEAF
+    if types_of(node) - {"null"} == {"object"} and rewritten.keys() <= {"description"}:
+        return rewritten | {"additionalProperties": True}
+    return rewritten
 
 
 def _or_null(schema: Schema) -> Schema:

@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 
 import jiter
 
-from toolcar.contracts.openapi.plans import ReplyPlan
+from toolcar.contracts.openapi.plans import WITHHELD_ERROR, ReplyPlan
 from toolcar.executors.openapi.credentials import Credential, Scrubber
 from toolcar.shaping import BadResult, dump
 from toolcar.shaping.allowlist import Allowlist
+from toolcar.shaping.complaints import hides_an_error, is_blank
+from toolcar.shaping.json_text import may_be_rounded
 
 _WITHHELD = "The reply had a body, but the tool declares none of its fields."
 _WITHHELD_OBJECT = "[withheld object]"
-_SIGNS_OF_WITHHOLDING = jiter.to_json(_WITHHELD), jiter.to_json(_WITHHELD_OBJECT)
+_MAY_HAVE_FAILED = "The reply also reports an error, so the rest may be incomplete."
+_SIGNS_OF_WITHHOLDING = tuple(map(jiter.to_json, [_WITHHELD, _WITHHELD_OBJECT, _MAY_HAVE_FAILED]))
 _KINDS: dict[type, str] = {dict: "an object", list: "a list"}
 
 
@@ -56,7 +59,7 @@ class ReplyReader:
             return _withheld(reply)
         text = _text(reply)
         try:
-            value = jiter.from_json(text.encode(), allow_inf_nan=False)
+            value = _parse(text.encode())
         except ValueError:
             if is_text:
                 return text
@@ -66,12 +69,17 @@ class ReplyReader:
         if plan.kinds and not isinstance(value, plan.kinds):
             raise BadResult(f"is not {' or '.join(map(_KINDS.__getitem__, plan.kinds))}")
         kept = self._allowlist.keep(value)
+        complains = isinstance(value, dict) and hides_an_error(value, kept)
+        if complains and all(is_blank(value[key]) for key in kept):
+            raise BadResult("reports an error in an undeclared field; declare it to let it through")
         if kept == {} and value:
             if plan.needs_a_field:
                 raise BadResult("has none of the declared fields, although the spec requires some")
             return _withheld(reply)
         # Writing it out is far quicker than walking it.
-        return _mark_emptied(kept, value) if b"{}" in jiter.to_json(kept) else kept
+        kept = _mark_emptied(kept, value) if b"{}" in jiter.to_json(kept) else kept
+        # Beside data it may be the record's own, as a failed job's is. So the call does not fail.
+        return {WITHHELD_ERROR: _MAY_HAVE_FAILED} | kept if complains else kept
 
     @cached_property
     def _scrubber(self) -> Scrubber:
@@ -94,6 +102,12 @@ def _restore(plan: ReplyPlan, secrets: tuple[Credential, ...], max_bytes: int) -
 
 def withholds(result: bytes) -> bool:
     return any(sign in result for sign in _SIGNS_OF_WITHHOLDING)
+
+
+def _parse(text: bytes) -> Any:
+    if may_be_rounded(text):
+        return jiter.from_json(text, allow_inf_nan=False, float_mode="lossless-float")
+    return jiter.from_json(text, allow_inf_nan=False)
 
 
 def _withheld(reply: Reply) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import os
+import re
 from collections.abc import Iterator, Set
 from functools import cache
 from typing import Any, NamedTuple
@@ -15,8 +16,10 @@ from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure, Violation
 from toolcar.executors.openapi import styles
 from toolcar.executors.openapi.styles import Unwritable
+from toolcar.shaping.json_text import may_be_rounded
 
 _SAFE_IN_PATH = "/%:@!$&'()*+,;="
+_ESCAPED_SLASH = re.compile("%2F|%5C")
 
 
 class Request(NamedTuple):
@@ -28,7 +31,7 @@ class Request(NamedTuple):
 
 def write_request(plan: RequestPlan, arguments_json: bytes) -> Request:
     """Raises Failure for an argument that cannot be sent as the one value that it is."""
-    arguments = jiter.from_json(arguments_json) | dict(plan.fixed)
+    arguments = _parse(arguments_json) | dict(plan.fixed)
     # Some specs tell operations apart by a fixed query, or by a fragment.
     template, _, fixed_query = plan.path.partition("#")[0].partition("?")
     in_path: dict[str, tuple[str, str]] = {}
@@ -51,10 +54,30 @@ def write_request(plan: RequestPlan, arguments_json: bytes) -> Request:
     if cookies:
         headers["Cookie"] = "; ".join(cookies)
     path = "/".join(_fill(segment, in_path) for segment in template.split("/"))
+    if "%" in path:
+        for name in PLACEHOLDER.findall(template):
+            _check_slashes(*in_path[name], plan.with_slashes)
     body = None
     if plan.body and (value := _body_value(plan, plan.body, arguments)) is not None:
         headers["Content-Type"], body = _body(plan.body, value, plan.reserved)
     return Request(path, query, headers, body)
+
+
+def _parse(text: bytes) -> Any:
+    return jiter.from_json(text, float_mode="lossless-float" if may_be_rounded(text) else "float")
+
+
+def _check_slashes(argument: str, escaped: str, allowed: Set[str]) -> None:
+    """Many servers and proxies decode a path before they route it, to what is not a tool."""
+    segments = _ESCAPED_SLASH.split(escaped)
+    if len(segments) > 1 and argument not in allowed:
+        failure = _refusal(argument, "must not hold a slash")
+        failure.log["hint"] = (
+            "if the API takes one there, name it in the upstream's `allow_slashes`"
+        )
+        raise failure
+    if {".", ".."}.intersection(segments):
+        raise _refusal(argument, 'must not have "." or ".." between its slashes')
 
 
 def _fill(segment: str, values: dict[str, tuple[str, str]]) -> str:

@@ -1,6 +1,7 @@
 """Writes one value in one of OpenAPI's styles, so that it stays that one value."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote
@@ -13,6 +14,7 @@ from toolcar.core.schema import MAX_EXACT_INTEGER
 _DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|"}
 # Even with `allowReserved`, whatever could end a value or change its meaning is escaped.
 _HARMLESS = ":/?@!$'()*"
+_NOT_ASCII = re.compile("[^ -~]+")
 
 
 class Unwritable(Exception):
@@ -44,7 +46,7 @@ def in_path(name: str, value: Any, style: Style) -> str:
 
 def in_header(value: Any, style: Style) -> str:
     if style.name == "json":
-        return json.dumps(value, separators=(",", ":"))  # which escapes all but ASCII
+        return _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], jiter.to_json(value).decode())
     text = _joined(value, style.explode, text_of, ",")
     if not text.isprintable():
         raise Unwritable("must not hold a line break or another control character")

@@ -45,7 +45,9 @@ class _ToolMaker:
         self._secrets = secrets_in(settings, {name for _, name in keys})
         keys |= {("header", name.lower()) for name in settings.headers}
         keys |= {("query", name.lower()) for name in settings.query}
-        self._supplied = Supplied(keys, settings.arguments, settings.from_context)
+        self._supplied = Supplied(
+            keys, settings.arguments, settings.from_context, settings.allow_slashes
+        )
         for name, source in settings.from_context.items():
             if not re.fullmatch(r"(context|claims)\.\S+", source):
                 place = upstream.place("from_context")
@@ -63,8 +65,8 @@ class _ToolMaker:
             log.warning(
                 "operation skipped", upstream=self._upstream.name, operation=route, reason=why
             )
-        for setting in ("arguments", "from_context"):
-            for name in getattr(self._settings, setting).keys() - self._supplied.used:
+        for setting in ("arguments", "from_context", "allow_slashes"):
+            for name in set(getattr(self._settings, setting)) - self._supplied.used:
                 raise SetupError(
                     f"{self._upstream.place(setting)}: no tool of this upstream takes `{name}`."
                     f" {did_you_mean(name, sorted(self._supplied.used))}"
@@ -101,7 +103,7 @@ class _ToolMaker:
         try:
             input_schema, request = read_inputs(operation, self._requests, self._supplied)
             output_schema, reply, by_status = read_outputs(operation, self._responses, fields)
-            contract = JsonSchemaContract(input_schema, output_schema)
+            contract = JsonSchemaContract(input_schema, output_schema, keeps_digits=True)
         except UnknownField as error:
             raise SetupError(
                 f"{place}: the response of {operation.route} has no `{error.name}` there."

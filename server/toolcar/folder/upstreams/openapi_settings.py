@@ -32,6 +32,7 @@ class Settings(Struct, forbid_unknown_fields=True):
     ca_file: str = ""
     arguments: dict[str, Any] = {}
     from_context: dict[str, str] = {}
+    allow_slashes: list[str] = []
 
 
 def open_api(upstream: Upstream, settings: Settings) -> Api:
