@@ -254,6 +254,11 @@ def test_a_stream_ends_with_its_token_and_a_fresh_one_carries_on(tmp_path, whoam
         assert ask(client) == "cy"
 
 
+def test_a_placeholder_is_never_taken_for_a_secret(identify, keyed):
+    with pytest.raises(SetupError, match="a placeholder"):
+        identify(**keyed("${JWT_SECRET_OF_THE_PRODUCTION_SIDECAR}"))
+
+
 def test_public_text_is_never_taken_for_a_secret(identify, keyed):
     key_set = {"keys": [jwk(FIRST, "1")]}
     encoded = [pem(FIRST), json.dumps(key_set), json.dumps(key_set, indent=2)]

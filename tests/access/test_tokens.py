@@ -117,6 +117,10 @@ def test_a_file_as_windows_saves_it_is_read(tmp_path, identify):
         ('[callers.a]\ntokens = ["hunter2 x"]', "no spaces"),
         ('[callers.a]\ntokens = ["<a random token>"]', "openssl rand"),  # as the manual has it
         ('[callers.a]\ntokens = [""]', "not be empty"),
+        *(
+            (f'[callers.a]\ntokens = ["{unfilled}"]', "a placeholder")
+            for unfilled in ("${hunter2}", "$(hunter2)", "$BOT_TOKEN", "{{hunter2}}", "<hunter2>")
+        ),
         ('[callers.a]\ntokens = ["hunter2"]\n[callers.b]\ntokens = ["hunter2"]', "the same token"),
         (CALLERS.encode("utf-16"), "UTF-8"),
     ],
@@ -131,6 +135,7 @@ def test_a_mistake_in_the_file_is_named_without_its_tokens(tmp_path, identify, t
     ("settings", "problem"),
     [
         ({"token": ""}, "not be empty"),
+        ({"token": "$(TOKEN)"}, "a placeholder"),
         ({"tokens_file": ANY}, "No such file"),
         ({"tokens_file": Path()}, r"--tokens-file \(TOOLCAR_TOKENS_FILE\) is empty"),
         ({"tls_cert": ANY}, "--tls-key"),

@@ -16,6 +16,8 @@ from toolcar.core.call import Caller
 from toolcar.core.failure import SetupError
 
 _TOKEN = re.compile(r"[!-~]+")
+# What a shell, Kubernetes or a template leaves behind when it has nothing to fill in.
+PLACEHOLDER = re.compile(r"\$\{.+\}|\$\(.+\)|\$[A-Z][A-Z0-9_]+|\{\{.+\}\}|%\w+%|<[\w -]+>")
 _DIGEST_KEY = os.urandom(32)
 _FORM = (
     "Write a [callers.NAME] table for each caller, with `tokens`, `certificates` and `scopes`"
@@ -95,5 +97,10 @@ def checked_token(token: str, place: str = "--token (TOOLCAR_TOKEN)") -> str:
         raise SetupError(
             f"{place}: a token must be printable ASCII, with no spaces, and not be empty."
             " `openssl rand -hex 32` makes one."
+        )
+    if PLACEHOLDER.fullmatch(token):
+        raise SetupError(
+            f"{place}: a token is a placeholder, which anyone could guess. Variables are not"
+            " filled in here: write the token itself."
         )
     return token

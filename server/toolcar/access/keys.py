@@ -12,6 +12,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
+from toolcar.access.callers import PLACEHOLDER
 from toolcar.core.failure import SetupError
 
 _PEM = re.compile(r"-----BEGIN ([A-Z ]+)-----.+?-----END \1-----", re.DOTALL)
@@ -91,6 +92,8 @@ def _secret(path: Path, text: str) -> Key:
             f"{path}: a public key needs its `-----BEGIN PUBLIC KEY-----` and END lines,"
             " and a secret must be one line"
         )
+    if PLACEHOLDER.fullmatch(text):
+        raise SetupError(f"{path}: it holds a placeholder. Write the secret itself.")
     secret = text.encode()
     algorithms = tuple(name for name, least in _HMAC.items() if len(secret) >= least)
     if not algorithms:
