@@ -70,7 +70,7 @@ func refusal(err error) error {
 	s := status.Convert(err)
 	switch s.Code() {
 	case codes.Unauthenticated, codes.PermissionDenied:
-		message := "The sidecar refused the credentials: " + s.Message()
+		message := "The sidecar refused the credentials: " + strings.TrimPrefix(s.Message(), "PERMISSION_DENIED: ")
 		return verdict(pb.ErrorCode_PERMISSION_DENIED, notStarted, message, nil)
 	case codes.InvalidArgument, codes.Unimplemented:
 		return &RefusedError{s.Code(), s.Message()}

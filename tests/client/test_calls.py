@@ -127,6 +127,17 @@ def test_a_batch_keeps_its_order_and_fails_one_by_one(client):
     assert client.batch([]) == []
 
 
+@pytest.mark.parametrize("mistake", [{"run_id": 7}, {"idempotency_key": 0}, {"context": {"u": 7}}])
+def test_a_setting_of_the_wrong_type_is_named(client, mistake):
+    with pytest.raises(TypeError, match=next(iter(mistake))):
+        client.call("echo", **mistake)
+
+
+def test_a_batch_says_what_it_takes(client):
+    with pytest.raises(TypeError, match="Call values, not dict"):
+        client.batch([{"name": "echo"}])
+
+
 def test_requests_that_are_refused_as_a_whole_raise(client):
     with pytest.raises(RequestRefused, match="128"):
         client.batch([Call("echo")] * 129)

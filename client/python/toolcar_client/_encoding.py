@@ -53,7 +53,28 @@ def with_blobs(value: Any, blobs: Mapping[str, bytes]) -> Any:
     return blobs.get(value, value) if value and isinstance(value, str) else value
 
 
-def duration(seconds: float | None) -> Duration | None:
+def settings(
+    run_id: str, timeout: float | None, idempotency_key: str, context: Mapping[str, str] | None
+) -> dict[str, Any]:
+    """The fields that a call and a turn share."""
+    for key, value in (context or {}).items():
+        if not (isinstance(key, str) and isinstance(value, str)):
+            raise TypeError(f"context must map str to str, and its entry for {key!r} does not")
+    return {
+        "run_id": _optional_text("run_id", run_id),
+        "timeout": _duration(timeout),
+        "idempotency_key": _optional_text("idempotency_key", idempotency_key),
+        "context": context,
+    }
+
+
+def _optional_text(name: str, value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    raise TypeError(f"{name} must be a str, not {type(value).__name__}")
+
+
+def _duration(seconds: float | None) -> Duration | None:
     if seconds is None:
         return None
     # Zero would read as unset, and give a caller with no time left the tool's whole timeout.

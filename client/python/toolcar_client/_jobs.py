@@ -56,23 +56,21 @@ def call(
     idempotency_key: str,
     context: Mapping[str, str] | None,
 ) -> Job[Outcome]:
-    trace = _encoding.trace_context()
     request = pb.CallToolRequest(
         name=_encoding.text(name),
         arguments_json=_encoding.arguments_json(arguments),
         call_id=_encoding.text(call_id or ""),  # Gemini's calls may have None for an id.
-        run_id=run_id,
-        timeout=_encoding.duration(timeout),
-        idempotency_key=idempotency_key,
-        context=context,
-        traceparent=trace.get("traceparent"),
-        tracestate=trace.get("tracestate"),
+        **_encoding.settings(run_id, timeout, idempotency_key, context) | _encoding.trace_context(),
     )
     return Job("CallTool", request, _read_call)
 
 
 def batch(calls: Iterable[Call]) -> Job[list[Outcome]]:
-    request = pb.BatchCallToolsRequest(calls=[call(**vars(each)).request for each in calls])
+    request = pb.BatchCallToolsRequest()
+    for each in calls:
+        if not isinstance(each, Call):
+            raise TypeError(f"batch takes toolcar_client.Call values, not {type(each).__name__}")
+        request.calls.append(call(**vars(each)).request)
     return Job("BatchCallTools", request, _read_batch)
 
 
@@ -92,10 +90,7 @@ def run_turn(
     request = pb.RunTurnRequest(
         format=format,
         response_json=_encoding.response_json(response),
-        run_id=run_id,
-        timeout=_encoding.duration(timeout),
-        context=context,
-        idempotency_key=idempotency_key,
+        **_encoding.settings(run_id, timeout, idempotency_key, context),
     )
     return Job("RunTurn", request, _read_turn, _encoding.trace_context())
 

@@ -52,7 +52,8 @@ def too_large() -> ToolError:
 def refusal(status: StatusCode, details: str) -> ToolError | RequestRefused | None:
     """Translate a status that proves that the rpc ran nothing. Return None for any other."""
     if status in _DENIALS:
-        message = f"The sidecar refused the credentials: {details}"
+        cause = details.removeprefix("PERMISSION_DENIED: ")
+        message = f"The sidecar refused the credentials: {cause}"
         return _error(ErrorCode.PERMISSION_DENIED, NOT_STARTED, message)
     # gRPC uses RESOURCE_EXHAUSTED after a call has run too, so only two forms of it count: the
     # sidecar's receive limit (this client has none), and the sidecar's own, which names a code.

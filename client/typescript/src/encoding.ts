@@ -1,6 +1,7 @@
 /** Turns what callers have (objects, raw text, milliseconds, spans) into request fields. */
 
 import { randomUUID } from "node:crypto";
+import { types } from "node:util";
 import { create } from "@bufbuild/protobuf";
 import { context, isSpanContextValid, trace } from "@opentelemetry/api";
 import { type CallToolRequest, CallToolRequestSchema } from "./gen/toolcar/v1/service_pb.js";
@@ -73,9 +74,20 @@ export function traceContext(): Record<string, string> {
 function plain(original: unknown, value: unknown): unknown {
   if (typeof original === "bigint") return MARK + original;
   if (typeof value === "number" && !Number.isFinite(value)) return MARK + value; // The sidecar refuses it.
+  if (original instanceof Date && value === null) return `${MARK}NaN`;
   if (original instanceof Uint8Array) return Buffer.from(original).toString("base64");
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  return Object.getPrototypeOf(value) === Object.prototype ? value : plainObject(value);
+}
+
+function plainObject(value: object): unknown {
   if (value instanceof Map) return Object.fromEntries(value);
-  return value instanceof Set ? [...value] : value;
+  if (value instanceof Set || types.isTypedArray(value)) return Array.from<unknown>(value);
+  if (value instanceof Promise) throw new TypeError("A Promise cannot be written as JSON. Await it.");
+  // A RegExp, a Blob or an iterator keeps its contents where JSON.stringify does not look.
+  const kind = Object.prototype.toString.call(value).slice("[object ".length, -1);
+  if (kind === "Object" || Object.keys(value).length > 0) return value;
+  throw new TypeError(`${kind} cannot be written as JSON.`);
 }
 
 function duration(ms: number) {

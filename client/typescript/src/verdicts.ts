@@ -47,7 +47,7 @@ export function isOverLimit(refused: RequestRefused): boolean {
 /** Translates a status that proves that the rpc ran nothing. Returns nothing for any other. */
 export function refusal({ code, details }: StatusObject): Error | undefined {
   if (code === status.UNAUTHENTICATED || code === status.PERMISSION_DENIED) {
-    const message = `The sidecar refused the credentials: ${details}`;
+    const message = `The sidecar refused the credentials: ${details.replace(/^PERMISSION_DENIED: /, "")}`;
     return verdict(ErrorCode.PERMISSION_DENIED, Execution.NOT_STARTED, message);
   }
   // gRPC uses RESOURCE_EXHAUSTED after a call has run too, so only two forms of it count: the
