@@ -24,6 +24,7 @@ from toolcar.core.settings import Limits
 from toolcar.fronts.mcp.server import McpFront
 from toolcar.fronts.mcp.settings import McpSettings
 from toolcar.pipeline.pipeline import Pipeline
+from toolcar_client import Client
 
 MODERN = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
@@ -335,3 +336,9 @@ def test_what_cannot_be_honoured_is_refused(sidecar):
         settings = McpSettings(mcp_listen=listen, mcp_allowed_hosts=hosts)
         with pytest.raises(SetupError, match=remedy):
             asyncio.run(start(settings, Access(AccessSettings(), identify)))
+
+
+def test_a_grpc_client_on_the_mcp_port_is_named_in_the_log(sidecar, url):
+    with Client(httpx2.URL(url).netloc.decode(), connect_timeout=0.2) as client:
+        assert not client.call("add").ok
+    assert eventually(lambda: sidecar.events("HTTP/2 on the MCP listener"))

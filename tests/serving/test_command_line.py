@@ -133,3 +133,9 @@ def test_it_works_installed_outside_the_checkout(tmp_path, source):
     with Sidecar(tmp_path / "tools", command=[installed]) as sidecar:
         assert sidecar.call("greet", {"name": "world"}).value == {"text": "Hello, world!"}
         assert sidecar.call("word_count", {"text": "a b"}).value == 2
+
+
+def test_a_wrong_command_line_points_to_its_help():
+    refused = toolcar("list", "my-tools")
+    assert refused.returncode == 2
+    assert "`toolcar list --help`" in refused.stderr

@@ -6,15 +6,24 @@ import os
 import signal
 import sys
 
-from cyclopts import App, Parameter, config
+from cyclopts import App, CycloptsError, Parameter, config
 
 from toolcar.core.failure import SetupError
+
+
+def _with_pointer_to_help(error: CycloptsError) -> object:
+    from rich.text import Text
+
+    command = " ".join(["toolcar", *(error.command_chain or ())])
+    return Text(f"{error}\n`{command} --help` shows what it takes.")
+
 
 app = App(
     name="toolcar",
     help="Runs a language model's tool calls under contracts and real deadlines.",
     config=config.Env("TOOLCAR_", command=False),
     default_parameter=Parameter(negative=()),
+    error_formatter=_with_pointer_to_help,
     result_action="sys_exit",
 )
 for name, summary in {

@@ -75,11 +75,14 @@ class Supervisor:
             data, channels = b"", []
         self._front_alive = bool(data)
         self._channels += channels
-        for command, *details in self._decoder.feed(data):
-            getattr(self, f"_{command}")(*details)
-
-    def _preload(self, module: str) -> None:
-        importlib.import_module(module)
+        for message in self._decoder.feed(data):
+            match message:
+                case "preload", module:
+                    importlib.import_module(module)
+                case "spawn", worker:
+                    self._spawn(worker)
+                case "stop", worker, interrupt, grace:
+                    self._stop(worker, interrupt, grace)
 
     def _spawn(self, worker: int) -> None:
         channel = self._channels.popleft()

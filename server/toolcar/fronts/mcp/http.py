@@ -14,6 +14,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from toolcar.access.opening import Access
+from toolcar.core import log
 from toolcar.core.failure import SetupError
 from toolcar.core.settings import MIB, Limits
 from toolcar.fronts.mcp.endpoint import Endpoint, Link
@@ -25,6 +26,7 @@ _HOST = re.compile(r"([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d+)?", re.ASCII)
 # Longer than clients and load balancers keep an idle connection, so that they are the ones to
 # close it. A call that met a closing connection could not safely be sent again.
 _KEEP_ALIVE_SECONDS = 620
+_HTTP2_PREFACE = b"PRI * HTTP/2.0"
 _MAX_HEADER_BYTES = 128 * 1024
 
 
@@ -110,6 +112,10 @@ class _Connection(HttpToolsProtocol):
         self.app_state = {Link.__name__: self._link}
 
     def data_received(self, data: bytes | memoryview) -> None:
+        if data[: len(_HTTP2_PREFACE)] == _HTTP2_PREFACE and self.cycle is None:
+            log.warning("HTTP/2 on the MCP listener", hint="gRPC clients use --listen's address")
+            self.transport.close()
+            return
         # The parser has no limit of its own, and holds headers before anyone is authenticated.
         self._header_bytes += len(data)
         super().data_received(data)
