@@ -56,11 +56,14 @@ def call(
     idempotency_key: str,
     context: Mapping[str, str] | None,
 ) -> Job[Outcome]:
+    trace = _encoding.trace_context()
     request = pb.CallToolRequest(
         name=_encoding.text(name),
         arguments_json=_encoding.arguments_json(arguments),
         call_id=_encoding.text(call_id or ""),  # Gemini's calls may have None for an id.
-        **_encoding.settings(run_id, timeout, idempotency_key, context) | _encoding.trace_context(),
+        traceparent=trace.get("traceparent"),
+        tracestate=trace.get("tracestate"),
+        **_encoding.settings(run_id, timeout, idempotency_key, context),
     )
     return Job("CallTool", request, _read_call)
 
