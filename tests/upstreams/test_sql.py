@@ -358,6 +358,18 @@ def test_reloads_and_deadlines_leave_no_connection_behind(tmp_path, postgres):
         eventually(lambda: not postgres.admin.execute(sessions).fetchall())
 
 
+def test_a_time_comes_back_unchanged_from_a_database_in_another_zone(postgres, tmp_path):
+    query = "SELECT CAST(:since AS timestamp) AS since"
+    url = f"{postgres.url}&options=-c%20timezone%3DAsia/Tokyo"
+    files = {
+        "db.proto": contract(("Echo", "Since", "Since", 1, query)),
+        "toolcar.toml": f'[upstreams.db]\nkind = "sql"\nurl = "{url}"',
+    }
+    moment = {"since": "2024-01-01T10:00:00Z"}
+    with Sidecar(write_folder(tmp_path, files)) as sidecar:
+        assert [sidecar.call("echo", moment).value for _ in range(2)] == [moment] * 2
+
+
 def test_a_query_that_does_not_fit_stops_start_up(mistakes_in):
     rpcs = contract(
         ("A", "Note", "Id", 1, "SELECT :id, :bodyy"),

@@ -111,6 +111,7 @@ class Postgres:
             json_deserializer=lambda text: read_json(text.encode() if type(text) is str else text),
             **options,
         )
+        event.listen(engine, "connect", _use_utc)
         event.listen(engine, "checkout", _refuse_if_closed)
         return engine
 
@@ -152,6 +153,13 @@ DIALECTS: dict[str, Dialect] = {
     "postgresql": Postgres(),
     "postgres": Postgres(),
 }
+
+
+def _use_utc(driver: Any, _: Any) -> None:
+    """A `timestamp` column is read as UTC, and written in the session's zone."""
+    if driver.info.parameter_status("TimeZone") not in ("UTC", "Etc/UTC"):
+        driver.execute("SET TIME ZONE 'UTC'")
+        driver.commit()
 
 
 def _refuse_if_closed(driver: Any, *_: Any) -> None:
