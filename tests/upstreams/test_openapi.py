@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from harness import Sidecar, eventually, write_folder
 from toolcar.contracts.openapi.plans import Style
+from toolcar.contracts.openapi.yaml_text import parse_yaml
 from toolcar.executors.openapi import styles
 from toolcar.executors.openapi.credentials import Scrubber, credentials_in
 
@@ -36,6 +37,7 @@ paths:
         required: true
         content: {application/json: {schema: {$ref: "parts/node.yaml#/Node"}}}
       responses: *node
+  /nodes/{id}/secrets: {}
   /files:
     post:
       operationId: upload
@@ -101,11 +103,11 @@ def test_what_cannot_be_supported_is_skipped_with_its_reason(api):
 
 
 def test_an_argument_stays_one_value_on_a_kept_connection(api, web):
-    arguments = {"id": "..admin%2F?x#y", "q": "a&b=c", "country": "NO", "X-Note": "hi"}
+    arguments = {"id": "../admin?x#y", "q": "a&b=c", "country": "NO", "X-Note": "hi"}
     for _ in range(2):
         assert api.call("get_node", arguments).value == {"http_status": 204}
     first, second = web.seen
-    assert first.target == f"/v1/nodes/..admin%252F%3Fx%23y?q=a%26b%3Dc&country=NO&api_key={KEY}"
+    assert first.target == f"/v1/nodes/..%2Fadmin%3Fx%23y?q=a%26b%3Dc&country=NO&api_key={KEY}"
     assert first.headers["X-Note"] == "hi"
     assert first.peer == second.peer
 
@@ -116,7 +118,10 @@ def test_an_argument_stays_one_value_on_a_kept_connection(api, web):
         {"id": ".."},
         {"id": ""},
         {"id": "7/secrets"},
-        {"id": "..\\admin"},
+        {"id": "7//Secrets/"},
+        {"id": "..\\files"},
+        {"id": "a/../7"},
+        {"id": "../../v2/nodes"},
         {"X-Note": "a\r\nb: c"},
         {"api_key": "x"},
         {"filter": {"api_key": 1}},
@@ -127,13 +132,53 @@ def test_an_argument_that_would_be_more_than_a_value_is_refused(api, web, argume
     assert not web.seen
 
 
-def test_a_slash_goes_only_where_it_is_allowed(api, web, tmp_path):
-    assert "allow_slashes" in api.logged(api.call("get_node", {"id": "a/b"}).error)["hint"]
+def test_a_slash_that_looks_like_a_detour_can_be_allowed(api, web, tmp_path):
+    assert "allow_slashes" in api.logged(api.call("get_node", {"id": "a/secrets"}).error)["hint"]
     config = TABLE.format(web.url) + 'allow_slashes = ["id"]\nquery = {api_key = 7}'
     with Sidecar(write_folder(tmp_path, FILES | {"toolcar.toml": config})) as sidecar:
-        assert sidecar.call("get_node", {"id": "group/project"}).ok
-        assert not sidecar.call("get_node", {"id": "a/../../admin"}).ok
-    assert [request.target for request in web.seen] == ["/v1/nodes/group%2Fproject?api_key=7"]
+        assert sidecar.call("get_node", {"id": "group/secrets"}).ok
+        assert not sidecar.call("get_node", {"id": "a/../../files"}).ok
+    assert [request.target for request in web.seen] == ["/v1/nodes/group%2Fsecrets?api_key=7"]
+
+
+def test_output_fields_never_widen_a_record_that_the_spec_declares(web, tmp_path):
+    config = TABLE.format(web.url) + '[tools.get_node]\noutput_fields = ["children", "pet"]'
+    child = {"name": "a", "password": "hush", "other": "hush"}
+    reply = {"name": "b", "children": [child], "pet": {"purrs": True, "chip": "hush"}}
+    web.answer = 200, json.dumps(reply).encode(), {}
+    with Sidecar(write_folder(tmp_path, FILES | {"toolcar.toml": config})) as sidecar:
+        outcome = sidecar.call("get_node", {"id": "a", "api_key": "k"})
+    assert outcome.value == {"children": [{"name": "a"}], "pet": {"purrs": True}}
+
+
+def test_an_operation_with_a_supplied_name_only_deep_in_its_body_is_skipped(web, tmp_path):
+    supplied = 'from_context = {purrs = "context.a", q = "context.b"}\noperations = ["*Node"]'
+    spec = SPEC.replace("name: country", "name: purrs")
+    files = FILES | {"api.yaml": spec, "toolcar.toml": TABLE.format(web.url) + supplied}
+    with Sidecar(write_folder(tmp_path, files)) as sidecar:
+        (skipped,) = sidecar.events("operation skipped")
+    assert skipped["operation"] == "PUT /nodes/{id}" and "`purrs` is inside" in skipped["reason"]
+
+
+@pytest.mark.parametrize(
+    ("name", "spec", "problem"),
+    [
+        (
+            "api.yaml",
+            SPEC.replace("/files:", "/nodes/{id}:"),
+            "api.yaml:23: not YAML: `/nodes/{id}`",
+        ),
+        ("api.json", '{"openapi": "3.0.3", "paths": {"/a": {}, "/a": {}}}', 'duplicate key "/a"'),
+    ],
+)
+def test_a_repeated_key_is_a_mistake(mistakes_in, name, spec, problem):
+    config = TABLE.format("http://127.0.0.1:1").replace("api.yaml", name)
+    assert problem in mistakes_in({name: spec, "toolcar.toml": config})
+
+
+def test_a_merge_may_override_a_key():
+    text = "deep: {a: &a {x: 1}, b: &b {<<: *a, x: 2}}\nc: {<<: *b, y: 3}"
+    assert parse_yaml("", text) == {"deep": {"a": {"x": 1}, "b": {"x": 2}}, "c": {"x": 2, "y": 3}}
 
 
 @pytest.mark.parametrize("comma", ["", ","])
@@ -286,6 +331,7 @@ def test_a_write_whose_connection_is_lost_is_not_sent_again(api, web):
         ('operations = ["getNodes"]', "toolcar.toml:5: api.yaml has no operation `getNodes`"),
         ('[tools.get_node]\noutput_fields = ["children[].nmae"]', "Did you mean `name`?"),
         ('allow_slashes = ["idd"]', "no tool of this upstream takes `idd`"),
+        ('query = {key = "${KEY:-hush}"}', "toolcar.toml:5: write ${NAME} or"),
         ('prefix = "my api"', "toolcar.toml:5: write a plain word"),
         ('headers = {Authorization = "Bearer $PATH"}', "toolcar.toml:5: for the variable, write"),
         ("[tools.put_node]\ntimeout = 1", "there is no tool `put_node`"),

@@ -12,11 +12,12 @@ Pointer = tuple[str | int, ...]
 
 # The keywords whose subschemas may describe the very value that their parent does.
 CONDITIONAL = ("then", "else", "dependentSchemas")
-IN_PLACE = ("$ref", "allOf", "anyOf", "oneOf", *CONDITIONAL)
+BRANCHES = ("allOf", "anyOf", "oneOf")
+IN_PLACE = ("$ref", *BRANCHES, *CONDITIONAL)
 
 _BY_NAME = {"properties", "patternProperties", "dependentSchemas", "$defs", "definitions"}
 _DIRECT = {
-    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+    *(*BRANCHES, "not", "if", "then", "else"),
     *("items", "prefixItems", "contains", "unevaluatedItems"),
     *("additionalProperties", "propertyNames", "unevaluatedProperties"),
 }

@@ -7,11 +7,10 @@ import jsonschema_rs
 from jiter import LosslessFloat
 
 from toolcar.core.failure import SetupError
-from toolcar.core.references import References
+from toolcar.core.references import BRANCHES, References
 from toolcar.core.schema import Schema
 from toolcar.shaping.json_text import BadResult, Shaper, plain
 
-_BRANCHES = ("allOf", "anyOf", "oneOf")
 _CONTENTS = ("properties", "additionalProperties", "patternProperties", "items", "prefixItems")
 _KINDS = {"object": dict, "array": list}
 _BOTH = frozenset(_KINDS.values())
@@ -183,7 +182,7 @@ class Allowlist:
                     f"An output's $ref to `{node['$ref']}` cannot be followed. Write #/$defs/NAME."
                 )
             verdicts.append(self._collect(self._references[target]))
-        for keyword in _BRANCHES:
+        for keyword in BRANCHES:
             if branches := [self._collect(branch) for branch in node.get(keyword, ())]:
                 verdicts += branches if keyword == "allOf" else [frozenset().union(*branches)]
         return _BOTH.intersection(*verdicts)

@@ -5,8 +5,9 @@ from typing import get_args
 
 from toolcar.contracts.openapi.operations import Operation
 from toolcar.contracts.openapi.plans import Body, Encoding, Style, bare_type, is_json
-from toolcar.contracts.openapi.schemas import BRANCHES, RequestRewriter, types_of
+from toolcar.contracts.openapi.schemas import RequestRewriter, types_of
 from toolcar.contracts.openapi.spec import Node, Unsupported
+from toolcar.core.references import BRANCHES
 from toolcar.core.schema import Schema
 
 # A body with none of these is no more than its fields.

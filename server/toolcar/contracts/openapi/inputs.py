@@ -8,9 +8,17 @@ from typing import Any
 
 from toolcar.contracts.openapi.bodies import read_body
 from toolcar.contracts.openapi.operations import Operation
-from toolcar.contracts.openapi.plans import PLACEHOLDER, Parameter, RequestPlan, Style, is_json
+from toolcar.contracts.openapi.plans import (
+    PLACEHOLDER,
+    Parameter,
+    RequestPlan,
+    Routes,
+    Style,
+    is_json,
+)
 from toolcar.contracts.openapi.schemas import RequestRewriter
 from toolcar.contracts.openapi.spec import MALFORMED, Node, Spec, Unsupported
+from toolcar.core.references import subschemas
 from toolcar.core.schema import FROM_CONTEXT, Schema
 
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -58,7 +66,7 @@ def api_keys(spec: Spec) -> set[tuple[str, str]]:
 
 
 def read_inputs(
-    operation: Operation, rewriter: RequestRewriter, supplied: Supplied
+    operation: Operation, rewriter: RequestRewriter, supplied: Supplied, routes: Routes
 ) -> tuple[Schema, RequestPlan]:
     """The tool's input schema, and how its arguments become a request."""
     properties: dict[str, Schema] = {}
@@ -74,9 +82,8 @@ def read_inputs(
             with_slashes.add(argument)
     names = {parameter.argument: parameter.name for parameter in parameters}
 
-    body = None
+    body, withheld = None, {*supplied.fixed, *supplied.from_context}
     if operation.node.get("requestBody"):
-        withheld = {*supplied.fixed, *supplied.from_context}
         body, schema = read_body(operation, rewriter, set(properties), withheld)
         properties |= schema["properties"]
         required += schema["required"]
@@ -99,7 +106,7 @@ def read_inputs(
         schema["required"] = required
     reserved = {name for location, name in supplied.parameters if location in _KEYED}
     reserved |= {each.name.lower() for each in parameters if each.location in _KEYED}
-    reserved |= {name.lower() for name in (*supplied.fixed, *supplied.from_context)}
+    reserved |= {name.lower() for name in withheld}
     plan = RequestPlan(
         operation.method,
         operation.path,
@@ -108,8 +115,18 @@ def read_inputs(
         fixed,
         frozenset(reserved),
         frozenset(with_slashes),
+        routes,
     )
-    return rewriter.standalone(schema), plan
+    schema = rewriter.standalone(schema)
+    _check_nested(schema, withheld - {names.get(each, each) for each in (*properties, *fixed)})
+    return schema, plan
+
+
+def _check_nested(schema: Schema, unfilled: set[str]) -> None:
+    """As in a bulk or wrapped body, where the only place for such a name is out of reach."""
+    for _, node in subschemas(schema) if unfilled else ():
+        for name in sorted(unfilled.intersection(node.get("properties", ()))):
+            raise Unsupported(f"`{name}` is inside an argument, where a model could set it")
 
 
 def _declared(operation: Operation, spec: Spec, supplied: Supplied) -> dict[tuple[str, str], Node]:

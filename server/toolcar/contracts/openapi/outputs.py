@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from toolcar.contracts.openapi.operations import Operation
 from toolcar.contracts.openapi.plans import WITHHELD_ERROR, ReplyPlan, bare_type, is_json
-from toolcar.contracts.openapi.schemas import BRANCHES, ResponseRewriter, types_of
+from toolcar.contracts.openapi.schemas import ResponseRewriter, types_of
 from toolcar.contracts.openapi.spec import Node, Spec, Unsupported
+from toolcar.core.references import BRANCHES
 from toolcar.core.schema import Schema
 from toolcar.shaping.allowlist import fields_schema
 
@@ -63,10 +64,10 @@ def _read_offers(
     accept = ", ".join(dict.fromkeys(t for t in json_types if "*" not in t)) or "application/json"
 
     if output_fields is not None:
-        allowlist = fields_schema(output_fields) or {"properties": {}}
-        _check_fields(allowlist, [declared], rewriter)
-        schema, plan = _exported(allowlist, types, accept, allowlist, records_only=True)
-        asked = allowlist.get("properties", {}).keys()
+        wanted = fields_schema(output_fields)
+        allowlist = rewriter.standalone(_within_spec(wanted, [declared], rewriter))
+        schema, plan = _exported(wanted, types, accept, allowlist, records_only=True)
+        asked = wanted.get("properties", {}).keys()
         return schema, plan._replace(needs_a_field=_needs_a_field(schemas, rewriter, asked))
     if declared is not None:
         allowlist = rewriter.rewrite(declared)
@@ -145,22 +146,27 @@ def _is_text(media_type: str, schema: Any, rewriter: ResponseRewriter) -> bool:
     return textual and not structured and bare != "text/event-stream"
 
 
-def _check_fields(wanted: Schema, nodes: list[Any], rewriter: ResponseRewriter) -> None:
-    """Raise UnknownField for a step that the spec rules out. Where it is silent, any will do."""
+def _within_spec(wanted: Schema, nodes: list[Any], rewriter: ResponseRewriter) -> Schema:
+    """Where a path ends, the spec's fields go on. Raises UnknownField for a step it rules out."""
+    allowed = dict(wanted)
     parts = [part for node in nodes for part in rewriter.parts(node, BRANCHES)]
     types = {name for part in parts for name in _types(part)}
     items = [part.get("items", {}) for part in parts if "array" in _types(part)]
     if "items" in wanted:
         if types and not items:
             raise UnknownField("[]", [name for p in parts for name in p.get("properties") or ()])
-        _check_fields(wanted["items"], items, rewriter)
+        allowed["items"] = _within_spec(wanted["items"], items, rewriter)
     # A field of a list is that field of each of its items.
     parts += [part for node in items for part in rewriter.parts(node, BRANCHES)]
     known = [name for part in parts for name in part.get("properties") or ()]
+    if known and not wanted:
+        return {"anyOf": list(map(rewriter.rewrite, nodes))}
     others = [part["additionalProperties"] for part in parts if part.get("additionalProperties")]
     silent = others or (not known and (not types or types & {"object", "array"}))
     for name, below in wanted.get("properties", {}).items():
         if name not in known and not silent:
             raise UnknownField(name, known)
         fields = [p["properties"][name] for p in parts if name in (p.get("properties") or ())]
-        _check_fields(below, fields or others, rewriter)
+        below = _within_spec(below, fields or others, rewriter)
+        allowed["properties"] = allowed["properties"] | {name: below}
+    return allowed

@@ -41,6 +41,13 @@ class Body(NamedTuple):
     styles: Mapping[str, Style]
 
 
+class Routes(NamedTuple):
+    # The path of `base_url`.
+    base: str
+    # All of the spec's, tools or not.
+    paths: tuple[str, ...]
+
+
 class RequestPlan(NamedTuple):
     method: str
     path: str
@@ -50,8 +57,9 @@ class RequestPlan(NamedTuple):
     fixed: Mapping[str, Any]
     # Keys that the members of an object may not take in the query or a cookie, in lower case.
     reserved: frozenset[str]
-    # The path's arguments that may hold a slash.
+    # The path's arguments whose slashes need no check.
     with_slashes: frozenset[str]
+    routes: Routes
 
 
 class ReplyPlan(NamedTuple):

@@ -5,10 +5,9 @@ import re
 from typing import Any
 
 from toolcar.contracts.openapi.spec import Node, Spec
-from toolcar.core.references import subschemas
+from toolcar.core.references import BRANCHES, subschemas
 from toolcar.core.schema import Schema
 
-BRANCHES = ("allOf", "anyOf", "oneOf")
 _DEFS = "#/$defs/"
 _BY_NAME = ("properties", "patternProperties", "dependentSchemas")
 _LISTED = (*BRANCHES, "prefixItems")
@@ -192,7 +191,7 @@ def _branch(rewritten: Any, node: Any) -> Any:
 
 
 def _or_null(schema: Schema) -> Schema:
-    if "type" not in schema or {"$ref", "allOf", "anyOf", "oneOf"} & schema.keys():
+    if "type" not in schema or {"$ref", *BRANCHES} & schema.keys():
         wording: Schema = {
             key: schema.pop(key) for key in ("description", "default") if key in schema
         }

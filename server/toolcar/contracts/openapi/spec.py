@@ -92,7 +92,7 @@ def _parse(path: str, content: bytes) -> Any:
         raise SetupError(f"{path}:1: save the file as UTF-8") from None
     if re.match(r"\s*\{", text):
         try:
-            return jiter.from_json(text.encode())
+            return jiter.from_json(text.encode(), catch_duplicate_keys=True)
         except ValueError as error:
             if path.lower().endswith(".json"):
                 raise SetupError(f"{path} is not JSON: {error}") from None

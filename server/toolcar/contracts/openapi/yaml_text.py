@@ -32,6 +32,21 @@ class _Loader(yaml.CSafeLoader):
         f"tag:yaml.org,2002:{tag}": construct for tag, construct in _FOREIGN.items()
     }
 
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._merged: set[yaml.Node] = set()
+
+    def flatten_mapping(self, node: Any) -> None:
+        """Once merged, a mapping rightly repeats the keys that it overrides."""
+        if node not in self._merged:
+            self._merged.add(node)
+            first: dict[str, Any] = {}
+            for key, _ in node.value:
+                if first.setdefault(str(key.value), key) is not key and key.value != "<<":
+                    problem = f"`{key.value}` comes twice, and one would be lost. Join them."
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            super().flatten_mapping(node)
+
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
         self.flatten_mapping(node)
         # A key is its own text, so that `200:` and `"200":` are one.

@@ -3,8 +3,7 @@
 import base64
 import contextlib
 import os
-import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from functools import cache
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -15,11 +14,11 @@ from toolcar.contracts.openapi.plans import PLACEHOLDER, Body, RequestPlan, Styl
 from toolcar.core.codes import ErrorCode
 from toolcar.core.failure import Failure, Violation
 from toolcar.executors.openapi import styles
+from toolcar.executors.openapi.detours import ESCAPED_SLASH, is_a_detour
 from toolcar.executors.openapi.styles import Unwritable
 from toolcar.shaping.json_text import may_be_rounded
 
 _SAFE_IN_PATH = "/%:@!$&'()*+,;="
-_ESCAPED_SLASH = re.compile("%2F|%5C")
 
 
 class Request(NamedTuple):
@@ -55,8 +54,7 @@ def write_request(plan: RequestPlan, arguments_json: bytes) -> Request:
         headers["Cookie"] = "; ".join(cookies)
     path = "/".join(_fill(segment, in_path) for segment in template.split("/"))
     if "%" in path:
-        for name in PLACEHOLDER.findall(template):
-            _check_slashes(*in_path[name], plan.with_slashes)
+        _check_slashes(path, map(in_path.__getitem__, PLACEHOLDER.findall(template)), plan)
     body = None
     if plan.body and (value := _body_value(plan, plan.body, arguments)) is not None:
         headers["Content-Type"], body = _body(plan.body, value, plan.reserved)
@@ -67,17 +65,15 @@ def _parse(text: bytes) -> Any:
     return jiter.from_json(text, float_mode="lossless-float" if may_be_rounded(text) else "float")
 
 
-def _check_slashes(argument: str, escaped: str, allowed: Set[str]) -> None:
-    """Many servers and proxies decode a path before they route it, to what is not a tool."""
-    segments = _ESCAPED_SLASH.split(escaped)
-    if len(segments) > 1 and argument not in allowed:
-        failure = _refusal(argument, "must not hold a slash")
-        failure.log["hint"] = (
-            "if the API takes one there, name it in the upstream's `allow_slashes`"
-        )
-        raise failure
-    if {".", ".."}.intersection(segments):
-        raise _refusal(argument, 'must not have "." or ".." between its slashes')
+def _check_slashes(path: str, values: Iterable[tuple[str, str]], plan: RequestPlan) -> None:
+    for argument, text in values:
+        if not ESCAPED_SLASH.search(text):
+            continue
+        trusted = argument in plan.with_slashes and ".." not in ESCAPED_SLASH.split(text)
+        if not trusted and is_a_detour(path, plan.routes):
+            failure = _refusal(argument, "must not hold slashes that lead to another resource")
+            failure.log["hint"] = "if the API keeps %2F escaped, name it in `allow_slashes`"
+            raise failure
 
 
 def _fill(segment: str, values: dict[str, tuple[str, str]]) -> str:

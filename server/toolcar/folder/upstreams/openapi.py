@@ -2,12 +2,13 @@
 
 import asyncio
 import re
+from urllib.parse import unquote, urlsplit
 
 from toolcar.contracts.json_schema import JsonSchemaContract
 from toolcar.contracts.openapi.inputs import Supplied, api_keys, read_inputs
 from toolcar.contracts.openapi.operations import Operation, list_operations
 from toolcar.contracts.openapi.outputs import UnknownField, read_outputs
-from toolcar.contracts.openapi.plans import ReplyPlan
+from toolcar.contracts.openapi.plans import ReplyPlan, Routes
 from toolcar.contracts.openapi.schemas import RequestRewriter, ResponseRewriter
 from toolcar.contracts.openapi.spec import MALFORMED, Spec, Unsupported
 from toolcar.contracts.openapi.subtypes import spell_out_subtypes
@@ -41,6 +42,8 @@ class _ToolMaker:
         self._spec = Spec(settings.spec, lambda path: upstream.read_file(path, "spec"))
         spell_out_subtypes(self._spec)
         self._requests, self._responses = RequestRewriter(self._spec), ResponseRewriter(self._spec)
+        base = unquote(urlsplit(settings.base_url).path)
+        self._routes = Routes(base, tuple(self._spec.root["paths"]))
         keys = api_keys(self._spec)
         self._secrets = secrets_in(settings, {name for _, name in keys})
         keys |= {("header", name.lower()) for name in settings.headers}
@@ -101,7 +104,9 @@ class _ToolMaker:
         except SetupError as error:
             raise SetupError(f"{place}: {error}") from None
         try:
-            input_schema, request = read_inputs(operation, self._requests, self._supplied)
+            input_schema, request = read_inputs(
+                operation, self._requests, self._supplied, self._routes
+            )
             output_schema, reply, by_status = read_outputs(operation, self._responses, fields)
             contract = JsonSchemaContract(input_schema, output_schema, keeps_digits=True)
         except UnknownField as error:

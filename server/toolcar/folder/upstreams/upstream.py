@@ -85,6 +85,8 @@ class Upstream:
         def look_up(reference: re.Match[str]) -> str:
             if reference[1]:
                 return self.read_file(reference[2], setting).decode("utf-8-sig", "replace").strip()
+            if ":" in reference[2]:  # Not quoted, since a shell's default may be a secret.
+                raise SetupError(f"{self.place(setting)}: write ${{NAME}} or ${{file:PATH}}")
             if reference[2] not in os.environ:
                 raise SetupError(f"{self.place(setting)}: set the variable {reference[2]}")
             return os.environ[reference[2]]

@@ -3,12 +3,12 @@
 Every provider's dialect starts from this form.
 """
 
+from toolcar.core.references import BRANCHES
 from toolcar.core.schema import MAX_EXACT_INTEGER, ONEOFS, Schema
 from toolcar.providers.schemas.merge import flatten, merge
 from toolcar.providers.schemas.prose import into_description
 from toolcar.providers.schemas.references import gather, reachable, uses
 from toolcar.providers.schemas.walk import (
-    COMBINATORS,
     DEFS,
     map_children,
     transform,
@@ -69,7 +69,7 @@ def _plain_root(node: Schema, shared: dict[str, Schema], seen: frozenset[str]) -
         name = node["$ref"].removeprefix(DEFS)
         node = merge(without(node, "$ref"), {} if name in seen else shared[name])
         seen |= {name}
-    branches = [_plain_root(b, shared, seen) for key in COMBINATORS for b in node.get(key, ())]
+    branches = [_plain_root(b, shared, seen) for key in BRANCHES for b in node.get(key, ())]
     offered: dict[str, list[Schema]] = {}
     for branch in branches:
         for name, choice in branch["properties"].items():
@@ -81,4 +81,4 @@ def _plain_root(node: Schema, shared: dict[str, Schema], seen: frozenset[str]) -
     root = {"type": "object", **without(node, "type"), "properties": properties}
     if "properties" not in node and not offered:  # Free-form, which `properties: {}` is not.
         root.setdefault("additionalProperties", True)
-    return into_description(root, [*COMBINATORS, "not", "enum", "const"])
+    return into_description(root, [*BRANCHES, "not", "enum", "const"])

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from toolcar.core.references import BRANCHES
 from toolcar.core.schema import Schema
 from toolcar.providers.schemas.prose import into_description
 from toolcar.providers.schemas.walk import (
-    COMBINATORS,
     fits_type,
     map_children,
     types_of,
@@ -98,7 +98,7 @@ def _keys_named(node: Schema) -> Iterator[str]:
     yield from node.get("required", ())
     if "$ref" in node:  # Not followed, so it may name any key.
         yield node["$ref"]
-    branches = [branch for key in COMBINATORS for branch in node.get(key, ())]
+    branches = [branch for key in BRANCHES for branch in node.get(key, ())]
     branches += [node[key] for key in ("then", "else") if key in node]
     for branch in (*branches, *node.get("dependentSchemas", {}).values()):
         yield from _keys_named(branch)

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from toolcar.core.references import BRANCHES
 from toolcar.core.schema import Schema
 
 DEFS = "#/$defs/"
 DEFINITIONS = ("$defs", "definitions")
-COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 _BY_NAME = {"properties", "patternProperties", "dependentSchemas", *DEFINITIONS}
-_LISTED = {"prefixItems", *COMBINATORS}
+_LISTED = {"prefixItems", *BRANCHES}
 # Here `true` and `false` are the usual spelling, and are left as they are.
 _SWITCHES = {"additionalProperties", "unevaluatedProperties", "unevaluatedItems"}
 _SINGLE = {"items", "contains", "propertyNames", "not", "if", "then", "else", "contentSchema"}
