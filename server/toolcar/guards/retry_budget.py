@@ -25,17 +25,17 @@ class RetryBudget:
         return self._count(call, proceed) if call.run_id else proceed(call)
 
     async def _count(self, call: Call, proceed: Proceed) -> bytes:
-        unknown_tools = fingerprints.run_key(call) + "/"
+        run = fingerprints.run_key(call)
         try:
             result = await proceed(call)
         except Failure as failure:
             if _is_invalid(call, failure):
-                key = unknown_tools + call.tool.name if call.resolved else unknown_tools
+                key = f"{run}/{call.tool.name if call.resolved else ''}"
                 raise self._charge(failure, await self._attempts(key, call)) from None
             if call.valid_arguments is not None:
-                await self._trails.clear(unknown_tools + call.tool.name, unknown_tools)
+                await self._trails.clear(f"{run}/{call.tool.name}", f"{run}/")
             raise
-        await self._trails.clear(unknown_tools + call.tool.name, unknown_tools)
+        await self._trails.clear(f"{run}/{call.tool.name}", f"{run}/")
         return result
 
     async def _attempts(self, key: str, call: Call) -> int:
@@ -43,7 +43,7 @@ class RetryBudget:
         batch = call.batch_id
         mark = fingerprints.digest(batch.encode())[:_MARK] if batch else os.urandom(_MARK)
         trail = await self._trails.append(key, mark, self._keep)
-        return len(set(memoryview(trail).cast("Q")))
+        return len(set(memoryview(trail).cast("Q")))  # "Q" is as wide as a mark.
 
     def _charge(self, failure: Failure, attempts: int) -> Failure:
         left = self._retries + 1 - attempts
