@@ -8,18 +8,23 @@ PROTO = """
 import "google/protobuf/struct.proto";
 service Shop {
   rpc Search(Reply) returns (Found);
+  rpc ToNothing(Source) returns (Nothing);
+  rpc ToFound(Source) returns (Found);
   rpc Balance(Nothing) returns (google.protobuf.Struct);
 }
 message Nothing {}
+message Source { string source = 1; }
 message Reply { google.protobuf.Struct reply = 1; }
 message Found { repeated string names = 1; optional string state = 2; }
 """
 HANDLERS = """
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 from pydantic import BaseModel, Field
-from toolcar import tool
+from toolcar import ToolError, tool
+from typing_extensions import TypedDict
 
 AMOUNT = {"amount": Decimal("12345678901234567.89"), "ratio": 0.1 + 0.2}
 NUMBERS = {"additionalProperties": {"type": "number"}}
@@ -56,6 +61,32 @@ def balance():
 
 tool(lambda: AMOUNT, name="by_schema", input_schema={}, output_schema=NUMBERS)
 tool(lambda: AMOUNT, name="by_fields", input_schema={}, output_fields=list(AMOUNT))
+
+@dataclass
+class Data:
+    state: str = ""
+
+class Typed(TypedDict, total=False):
+    state: str
+
+class Open(BaseModel, ser_json_bytes="base64", defer_build=True):
+    value: Any = Field(None, validation_alias="given")
+
+def evaluating(name, returns, **options):
+    def handler(source: str) -> returns:
+        return eval(source)
+    tool(handler, name=name, **options)
+
+evaluating("to_nothing", None)
+evaluating("to_found", None)
+evaluating("to_none", None)
+evaluating("to_model", Found | None)
+evaluating("to_data", Data)
+evaluating("to_typed", Typed)
+evaluating("to_open", Open)
+evaluating("to_fields", dict, output_fields=["state"])
+STATE = {"type": "object", "properties": {"state": {}}}
+evaluating("to_schema", None, input_schema={"properties": {"source": {}}}, output_schema=STATE)
 """
 
 
@@ -80,10 +111,48 @@ def test_an_error_does_not_come_out_as_an_empty_list(shop, name, reply):
 
 @pytest.mark.parametrize("name", ["search", "hinted_search"])
 @pytest.mark.parametrize(
-    "reply", [{"state": "failed", "error": "a"}, {"id": 7, "error": "a"}, {"error": None}]
+    "reply",
+    [{"state": "failed", "error": "a"}, {"id": 7, "names": [], "error": "a"}, {"error": None}, {}],
 )
 def test_a_record_may_have_an_error_of_its_own(shop, name, reply):
     assert shop.call(name, {"reply": reply}).value["names"] == []
+
+
+RECORDS = ["to_found", "to_model", "to_data", "to_typed", "to_fields", "to_schema"]
+
+
+@pytest.mark.parametrize("name", ["to_nothing", "to_none", *RECORDS])
+@pytest.mark.parametrize(
+    ("source", "code"),
+    [
+        ("ToolError('Sold out.')", "REJECTED"),
+        ("ValueError('hush')", "EXECUTION_FAILED"),
+        ("ToolError", "INVALID_OUTPUT"),
+        ("(n for n in [1])", "INVALID_OUTPUT"),
+    ],
+)
+def test_what_is_returned_in_place_of_a_result_is_no_success(shop, name, source, code):
+    assert shop.call(name, {"source": source}).error.code.name == code
+    assert "hush" not in shop.log
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_a_dict_with_no_declared_key_is_no_empty_success(shop, name):
+    error = shop.call(name, {"source": "{'State': 'hush'}"}).error
+    assert "none of the declared fields" in shop.logged(error)["hint"]
+    assert shop.call(name, {"source": "{}"}).ok
+    assert shop.call(name, {"source": "{'state': '', 'other': 1}"}).ok
+
+
+def test_an_empty_message_may_drop_a_whole_result(shop):
+    assert shop.call("to_nothing", {"source": "{'id': 1}"}).value == {}
+
+
+def test_an_infinity_in_an_open_field_does_not_come_out_as_null(shop):
+    assert (
+        shop.call("to_open", {"source": "{'given': [1e999]}"}).error.code.name == "INVALID_OUTPUT"
+    )
+    assert shop.call("to_open", {"source": "{'given': b'hi'}"}).value == {"value": "aGk="}
 
 
 def test_an_error_that_is_declared_under_an_alias_comes_out(shop):

@@ -125,6 +125,30 @@ def default(text):
         ({"a.proto": proto(field="strin key = 1;" + " " * 40_000)}, "a.proto:9", '"strin"'),
         ({"h.py": HANDLER.encode("utf-16")}, "h.py:1", "UTF-8"),
         ({"toolcar.toml": "[tools.get_items]"}, "toolcar.toml:1", "Did you mean `get_item`"),
+        (
+            {"toolcar.toml": "[tools.get_item]\nname = 'x'\n[tools.x]"},
+            "toolcar.toml:3",
+            "Move this to [tools.get_item]",
+        ),
+        (
+            {"sub/toolcar.toml": "[tools.get_item]\nscopes = ['a']"},
+            "sub/toolcar.toml:2",
+            "without its `scopes`",
+        ),
+        ({"sub/toolcar.toml": "[tools"}, "sub/toolcar.toml:1", "Correct the TOML"),
+        ({"p/i.py": HANDLER + "from u import K", "p/u.py": ""}, "p/i.py:6", "write `p.u`"),
+        ({"h.py": HANDLER + "import p.v", "p/u.py": ""}, "h.py:6", "holds no `v`"),
+        ({"p/absent.py": HANDLER + "import absent"}, "p/absent.py:6", "pip install"),
+        ({"a.proto": proto().replace("(Item)", "(stream Item)")}, "h.py:3", "a.proto:6 streams"),
+        ({"h.py": "", "ab_test.py": HANDLER}, "a.proto:6", "ab_test.py uses `@tool`"),
+        (
+            {
+                "a.proto": proto().replace("string name = 1;", ""),
+                "h.py": HANDLER.replace("return", "yield"),
+            },
+            "h.py:3",
+            "Use `return`",
+        ),
         ({"toolcar.tml": ""}, "toolcar.tml:1", "only from toolcar.toml"),
         ({"Toolcar.toml.txt": ""}, "Toolcar.toml.txt:1", "only from toolcar.toml"),
         ({"toolcar.toml": "[tool.get_item]"}, "toolcar.toml:1", "Did you mean `tools`"),
@@ -179,6 +203,36 @@ def test_imports_subfolders_and_editions(load, root):
         """,
     }
     assert load(files)["get_http_price"].contract.input_schema["required"] == ["sku"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"toolcar.toml": "[tools.get_item]\nscopes = ['a']"},
+        {"h.py": HANDLER.replace("@tool", "@tool(scopes=['a'])")},
+    ],
+)
+def test_a_subfolder_may_have_settings_that_are_not_lost(load, caplog, files):
+    nested = {"sub/toolcar.toml": "[tools.get_item]\nscopes = ['a']\n[tools.other]"}
+    tools = load({"a.proto": proto(), "h.py": HANDLER} | nested | files)
+    assert list(tools["get_item"].settings.scopes) == ["a"]
+    assert "a subfolder's settings are not read" in caplog.text
+
+
+def test_a_folder_without_tools_names_the_file_that_was_skipped(load):
+    with pytest.raises(SetupError, match=r"no tools\. ab_test\.py uses `@tool`"):
+        load({"ab_test.py": HANDLER, "test_a.py": "import toolcar"})
+
+
+def test_a_file_in_place_of_its_folder(tmp_path):
+    (tmp_path / "h.py").touch()
+    assert toolcar("serve", tmp_path / "h.py").stderr.endswith(f"holds it: {tmp_path}\n")
+
+
+def test_an_exception_that_is_shown_is_not_said_to_be_hidden(tmp_path):
+    (tmp_path / "h.py").write_text(HANDLER + "raise ValueError('marker')")
+    said = toolcar("list", "--dir", tmp_path).stderr
+    assert "marker" in said and "--show-values" not in said
 
 
 def test_long_files_load(load):

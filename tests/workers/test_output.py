@@ -1,6 +1,8 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness import Sidecar, eventually, write_folder
 from toolcar.core import wire
 from toolcar.warden.output import Output
 
@@ -27,3 +29,24 @@ def test_messages_arrive_whole_however_they_are_split(messages, size):
     data, decoder = b"".join(wire.encode(*message) for message in messages), wire.Decoder()
     pieces = [data[start : start + size] for start in range(0, len(data), size)]
     assert [message for piece in pieces for message in decoder.feed(piece)] == messages
+
+
+@pytest.mark.parametrize("kind", ["def", "async def"])
+def test_each_line_is_logged_under_the_tool_that_printed_it(tmp_path, kind):
+    source = f"""
+        import sys
+        from toolcar import tool
+
+        @tool
+        {kind} first() -> None:
+            print("a\\na", end="")
+
+        @tool
+        {kind} b() -> None:
+            print("b", end="", file=sys.stderr)
+    """
+    files = {"h.py": source, "toolcar.toml": "[tools.first]\nname = 'a'"}
+    with Sidecar(write_folder(tmp_path, files), "--max-workers", 1) as sidecar:
+        assert all(sidecar.call(name).ok for name in "ab" * 20)
+        eventually(lambda: len(sidecar.events("tool output")) == 60)
+        assert all(line["tool"] == line["text"] for line in sidecar.events("tool output"))

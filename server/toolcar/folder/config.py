@@ -24,14 +24,15 @@ class _Tables(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Config:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, file: str = CONFIG) -> None:
+        self.file = file
         try:
             self._text = content.decode("utf-8-sig")
             data = tomllib.loads(self._text)
         except UnicodeDecodeError:
-            raise SetupError(f"{CONFIG}:1: save the file as UTF-8") from None
+            raise SetupError(f"{self.file}:1: save the file as UTF-8") from None
         except RecursionError:
-            raise SetupError(f"{CONFIG}:1: a value is nested too deeply") from None
+            raise SetupError(f"{self.file}:1: a value is nested too deeply") from None
         except tomllib.TOMLDecodeError as error:
             raise SetupError(self._explain(error)) from None
         tables = self.convert(data, _Tables)
@@ -52,7 +53,7 @@ class Config:
             lines = self._lines_by_key.get(key, [])
             if (position := bisect_left(lines, line)) < len(lines):
                 line = lines[position]
-        return f"{CONFIG}:{line}"
+        return f"{self.file}:{line}"
 
     def _explain(self, error: tomllib.TOMLDecodeError) -> str:
         lines = self._text.rstrip().split("\n")
@@ -60,7 +61,7 @@ class Config:
         number = min(int(named[1]), len(lines)) if named else len(lines)
         unseen = [c for c in lines[number - 1].rstrip("\r") if not c.isprintable() and c != "\t"]
         remedy = f"Remove the invisible U+{ord(unseen[0]):04X}" if unseen else "Correct the TOML"
-        return f"{CONFIG}:{number}: {error}. {remedy}."
+        return f"{self.file}:{number}: {error}. {remedy}."
 
     @cached_property
     def _lines_by_key(self) -> dict[str, list[int]]:

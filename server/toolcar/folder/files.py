@@ -1,6 +1,7 @@
 """Reads a tool folder's files, and finds its handler modules without importing them."""
 
 import ast
+import contextlib
 import os
 import re
 from collections.abc import Mapping
@@ -13,7 +14,8 @@ CONFIG = "toolcar.toml"
 
 # Passed over in silence, its scopes and timeouts would not hold.
 _NEAR_CONFIG = re.compile(r"\.toolcar\.toml|tool[-_]?car\.(?:[toml]{3,4}|toml\.txt)", re.I)
-_SKIPPED_FOLDERS = {"node_modules", "__pycache__", "site-packages", "test", "tests"}
+_SKIPPED_FOLDERS = {"node_modules", "__pycache__", "site-packages"}
+_TEST_FOLDERS = {"test", "tests"}
 # In UTF-16, whose every other byte is NUL, the words would be missed.
 _SIGN_OF_TOOLS = re.compile(rb"toolcar|@\s*tool\b|\0")
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py|tests?\.py")
@@ -27,9 +29,13 @@ class FolderFiles:
     protos: dict[str, bytes]
     sources: dict[str, bytes]
     config: bytes
+    # Those of subfolders, which do not apply.
+    nested_configs: dict[str, bytes]
 
 
 def read_folder(folder: Path) -> FolderFiles:
+    if folder.is_file():
+        raise SetupError(f"{folder} is a file. Name the folder that holds it: {folder.parent}")
     if not folder.is_dir():
         raise SetupError(f"{folder} is not a folder. `toolcar init {folder}` makes a tool folder.")
     root = folder.resolve()
@@ -46,14 +52,20 @@ def read_folder(folder: Path) -> FolderFiles:
         protos={path: text for path, text in contents.items() if path.lower().endswith(".proto")},
         sources={path: text for path, text in contents.items() if path.lower().endswith(".py")},
         config=config or b"",
+        nested_configs={
+            p: text for p, text in contents.items() if p.lower().endswith(f"/{CONFIG}")
+        },
     )
 
 
-def list_files(root: Path) -> list[Path]:
+def list_files(root: Path, *, tests: bool = False) -> list[Path]:
     """The files that make up the tools. One that links lead to twice is listed once."""
     seen: set[Path] = set()
     found = []
     for parent, folders, names in os.walk(root, followlinks=True):
+        if not tests:
+            folders[:] = [name for name in folders if name not in _TEST_FOLDERS]
+            names = [name for name in names if not _TEST_FILE.fullmatch(name)]
         folders[:] = [
             name for name in _real_first(parent, folders) if _enters(Path(parent, name), seen)
         ]
@@ -61,6 +73,19 @@ def list_files(root: Path) -> list[Path]:
             if _is_wanted(path.name) and path.is_file() and _is_new(path, seen):
                 found.append(path)
     return found
+
+
+def skipped_handlers(files: FolderFiles) -> dict[str, bytes]:
+    """The sources that use `tool` but are named like tests. Only to explain a mistake."""
+    skipped = {}
+    for path in list_files(files.root, tests=True):
+        name = str(path.relative_to(files.root))
+        with contextlib.suppress(OSError, SetupError):
+            if path.suffix == ".py" and name not in files.sources:
+                source = path.read_bytes()
+                if _count_uses(name, source):
+                    skipped[name] = source
+    return skipped
 
 
 def may_hold_handlers(sources: Mapping[str, bytes]) -> dict[str, bytes]:
@@ -120,7 +145,7 @@ def _enters(folder: Path, seen: set[Path]) -> bool:
 
 
 def _is_wanted(name: str) -> bool:
-    if name.startswith(".") or _TEST_FILE.fullmatch(name):
+    if name.startswith("."):
         return False
     return name.lower().endswith((".py", ".proto")) or name.lower() == CONFIG
 

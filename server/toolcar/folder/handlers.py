@@ -12,10 +12,20 @@ from toolcar.core.tool import Tool
 from toolcar.executors.python.module import HandlerInfo, Module
 from toolcar.folder.config import Config
 from toolcar.folder.declarations import Declaration
+from toolcar.folder.hinted_rules import unenforced
 
 _DEFINING = {"type", "properties", "items", "enum", "const", "$ref", "allOf", "anyOf", "oneOf"}
 _DEFINING |= {"additionalProperties", "patternProperties", "prefixItems", "required"}
 _NOTES = {"$schema", "title", "description"}
+
+
+@dataclass
+class RpcIndex:
+    """By the names that a handler can have: the tool's, or else the rpc's own."""
+
+    unary: Mapping[str, Rpc]
+    # The places of the others.
+    streaming: Mapping[str, str]
 
 
 @dataclass
@@ -24,6 +34,8 @@ class Pairing:
     handler: HandlerInfo
     rpc: Rpc | None
     declaration: Declaration
+    # The place of an rpc that has the handler's name, but cannot be a tool.
+    streaming_rpc: str | None
 
     @property
     def place(self) -> str:
@@ -37,14 +49,19 @@ class Pairing:
             may_take_message = len(parameters) == 1 and parameters[0] not in fields
             return {
                 "kind": "proto",
+                "name": self.declaration.settings.name,
                 "input_schema": contract.structure,
                 "output_schema": contract.output_schema,
                 "input_type": contract.request.type_name,
                 # Those of the whole folder, so too large to send to every module.
                 "descriptors": contract.descriptors.serialized if may_take_message else b"",
             }
-        output_fields = self.declaration.settings.output_fields
-        plan = {"kind": "type-hints", "output_fields": output_fields}
+        plan = {
+            "kind": "type-hints",
+            "name": self.declaration.settings.name,
+            "output_fields": self.declaration.settings.output_fields,
+            "streaming_rpc": self.streaming_rpc,
+        }
         if (input_schema := self.handler.options.get("input_schema")) is None:
             return plan
         output_schema = self.handler.options.get("output_schema")
@@ -64,6 +81,12 @@ class Pairing:
         """`learnt` is what the worker made of the handler's signature."""
         executor = self.module.executor(self.handler.key)
         description = learnt.get("description", self.handler.doc)
+        if rules := learnt.get("rules"):
+            schema = self.rpc.contract.whole_schema if self.rpc else learnt["input_schema"]
+            if mistakes := list(unenforced(rules, schema)):
+                raise SetupError(
+                    "\n".join(f"{self.place}: {self.handler.key}: {m}" for m in mistakes)
+                )
         if rpc := self.rpc:
             return self.declaration.tool(
                 rpc.contract, executor, description, rpc=rpc.path, reasons=rpc.reasons
@@ -85,11 +108,11 @@ def _is_schema(schema: Any) -> bool:
     return schema.keys() <= _NOTES or bool(_DEFINING & schema.keys())
 
 
-def pair(module: Module, handler: HandlerInfo, rpcs: Mapping[str, Rpc], config: Config) -> Pairing:
+def pair(module: Module, handler: HandlerInfo, rpcs: RpcIndex, config: Config) -> Pairing:
     place = f"{module.file}:{handler.line}"
     options = dict(handler.options)
     schemas = {key: options.pop(key) for key in ("input_schema", "output_schema") if key in options}
-    rpc = rpcs.get(handler.key) or rpcs.get(handler.function)
+    rpc = rpcs.unary.get(handler.key) or rpcs.unary.get(handler.function)
     if schemas and rpc:
         raise SetupError(f"{place}: {rpc.place} is the contract already. Remove `{min(schemas)}`.")
     if schemas and "input_schema" not in schemas:
@@ -101,4 +124,5 @@ def pair(module: Module, handler: HandlerInfo, rpcs: Mapping[str, Rpc], config: 
         declaration.add(rpc.settings, rpc.place)
     declaration.add(options, place)
     declaration.add_config(config)
-    return Pairing(module, handler, rpc, declaration)
+    streaming = rpcs.streaming.get(handler.key) or rpcs.streaming.get(handler.function)
+    return Pairing(module, handler, rpc, declaration, streaming)

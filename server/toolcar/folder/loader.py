@@ -8,7 +8,7 @@ from functools import partial
 
 from toolcar.contracts.proto.compiler import compile_protos
 from toolcar.contracts.proto.descriptors import Descriptors
-from toolcar.contracts.proto.rpcs import Rpc, find_rpcs
+from toolcar.contracts.proto.rpcs import Rpc, find_rpcs, find_streaming
 from toolcar.core.call import Offload
 from toolcar.core.failure import SetupError
 from toolcar.core.settings import Limits
@@ -16,8 +16,9 @@ from toolcar.core.tool import Tool
 from toolcar.executors.python.module import Module
 from toolcar.executors.python.warden_link import WardenLink
 from toolcar.folder.config import Config
-from toolcar.folder.files import FolderFiles, handler_modules, may_hold_handlers
-from toolcar.folder.mistakes import Mistakes, clash, find_mistakes
+from toolcar.folder.files import FolderFiles, handler_modules, may_hold_handlers, skipped_handlers
+from toolcar.folder.handlers import RpcIndex
+from toolcar.folder.mistakes import Mistakes, clash, find_mistakes, rename_skipped
 from toolcar.folder.modules import ModuleLoader
 from toolcar.folder.parsing import parse
 from toolcar.folder.upstreams import Upstream, load_upstream, secret_variables
@@ -70,14 +71,19 @@ class Loader:
 
         loaded = self.loaded
         self.mistakes += await asyncio.to_thread(
-            list, find_mistakes(self.rpcs, modules.pairings, loaded.tools, loaded.upstreams, config)
+            list,
+            find_mistakes(
+                self.files, self.rpcs, modules.pairings, loaded.tools, loaded.upstreams, config
+            ),
         )
         self.mistakes.raise_any()
 
         modules.signature_mistakes.raise_any()
         loaded.tools += modules.tools
         if not loaded.tools and not any(upstream.incomplete for upstream in loaded.upstreams):
-            raise SetupError(f"{self.files.root} has no tools. Mark a function with `@tool`.")
+            skipped = await asyncio.to_thread(skipped_handlers, self.files)
+            remedy = rename_skipped(min(skipped)) if skipped else "Mark a function with `@tool`."
+            raise SetupError(f"{self.files.root} has no tools. {remedy}")
 
     async def _connect(self, name: str, config: Config) -> None:
         upstream = Upstream(
@@ -95,16 +101,16 @@ class Loader:
             tools = await load_upstream(upstream)
             self.loaded.tools += tools
 
-    async def _compile(self) -> dict[str, Rpc]:
-        """The rpcs by the names that a handler can have: the tool's, or else the rpc's own."""
+    async def _compile(self) -> RpcIndex:
+        streaming: dict[str, str] = {}
         with self.mistakes.noting():
             compiled = await parse(compile_protos, self.files.protos, self.offload)
-            self.rpcs = await asyncio.to_thread(_rpcs_of, *compiled)
+            self.rpcs, streaming = await asyncio.to_thread(_rpcs_of, *compiled)
         index: dict[str, Rpc] = {}
         for rpc in self.rpcs:
             if (first := index.setdefault(rpc.settings["name"], rpc)) is not rpc:
                 self.mistakes.append(clash(rpc.settings["name"], rpc.place, first.place))
-        return {rpc.name: rpc for rpc in self.rpcs} | index
+        return RpcIndex({rpc.name: rpc for rpc in self.rpcs} | index, streaming)
 
     def _open_module(self, config: Config, file: str) -> Module:
         module = Module(
@@ -120,7 +126,8 @@ class Loader:
         return module
 
 
-def _rpcs_of(serialized: bytes, paths: dict[str, str]) -> list[Rpc]:
+def _rpcs_of(serialized: bytes, paths: dict[str, str]) -> tuple[list[Rpc], dict[str, str]]:
     descriptors = Descriptors(serialized, paths)
     services = [s for file in descriptors.files if file.name in paths for s in file.services]
-    return find_rpcs(descriptors, [method for service in services for method in service.methods])
+    methods = [method for service in services for method in service.methods]
+    return find_rpcs(descriptors, methods), find_streaming(descriptors, methods)

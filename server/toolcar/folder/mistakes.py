@@ -7,7 +7,10 @@ from toolcar.contracts.proto.rpcs import Rpc
 from toolcar.core.failure import SetupError
 from toolcar.core.tool import Tool
 from toolcar.folder.config import Config, did_you_mean
+from toolcar.folder.declarations import Declaration
+from toolcar.folder.files import FolderFiles, skipped_handlers
 from toolcar.folder.handlers import Pairing
+from toolcar.folder.nested_configs import lost_settings
 from toolcar.folder.upstreams import Upstream
 from toolcar.reading import Names
 
@@ -28,6 +31,7 @@ class Mistakes(list[str]):
 
 
 def find_mistakes(
+    files: FolderFiles,
     rpcs: Sequence[Rpc],
     pairings: Sequence[Pairing],
     upstream_tools: Sequence[Tool],
@@ -38,18 +42,33 @@ def find_mistakes(
     served = {p.rpc.path for p in pairings if p.rpc} | {tool.rpc for tool in upstream_tools}
     unpaired = {pairing.handler.key: pairing.place for pairing in pairings if not pairing.rpc}
     spare_names = Names(unpaired)
-    yield from (_unserved(rpc, unpaired, spare_names) for rpc in rpcs if rpc.path not in served)
+    unserved = [rpc for rpc in rpcs if rpc.path not in served]
+    skipped = skipped_handlers(files) if unserved else {}
+    yield from (_unserved(rpc, unpaired, spare_names, skipped) for rpc in unserved)
 
     declarations = [pairing.declaration for pairing in pairings]
     for declaration in declarations:
         if declaration.settings.sql:
             yield f"{declaration.places['sql']}: a tool has a handler or `sql`, not both."
+    declarations += [each for upstream in upstreams for each in upstream.declarations]
     if not any(upstream.incomplete for upstream in upstreams):
-        declarations += [each for upstream in upstreams for each in upstream.declarations]
-        names = [declaration.settings.name for declaration in declarations]
-        for table in sorted(config.tools.keys() - {each.table for each in declarations}):
-            place = config.place("tools", table)
-            yield f"{place}: there is no tool `{table}`. {did_you_mean(table, names)}"
+        yield from _stray_tables(config, declarations)
+    for file, content in files.nested_configs.items():
+        yield from lost_settings(Config(content, file), config, declarations)
+
+
+def rename_skipped(file: str) -> str:
+    return f"{file} uses `@tool`, but is skipped as a test. Rename or move it."
+
+
+def _stray_tables(config: Config, declarations: Sequence[Declaration]) -> Iterator[str]:
+    tables = {each.settings.name: each.table or each.settings.name for each in declarations}
+    for table in sorted(config.tools.keys() - {each.table for each in declarations}):
+        place = config.place("tools", table)
+        if (first := tables.get(table, table)) != table:
+            yield f"{place}: `{table}` is the new name of `{first}`. Move this to [tools.{first}]."
+        else:
+            yield f"{place}: there is no tool `{table}`. {did_you_mean(table, tables.values())}"
 
 
 def clash(name: str, place: str, other: str) -> str:
@@ -76,10 +95,15 @@ def _clashes(pairings: Sequence[Pairing], upstream_tools: Sequence[Tool]) -> Ite
             yield clash(name, place, claims[first][1])
 
 
-def _unserved(rpc: Rpc, unpaired: Mapping[str, str], spare_names: Names) -> str:
+def _unserved(
+    rpc: Rpc, unpaired: Mapping[str, str], spare_names: Names, skipped: Mapping[str, bytes]
+) -> str:
     if sql := rpc.settings.get("sql"):
         table = f"[upstreams.{sql.get('upstream', 'NAME')}]"
         return f'{rpc.place}: toolcar.toml has no {table} with `kind = "sql"`. Add one.'
+    for file, source in skipped.items():
+        if f"def {rpc.name}(".encode() in source:
+            return f"{rpc.place}: the rpc {rpc.path} has no handler. {rename_skipped(file)}"
     parameters = ", ".join(rpc.contract.structure.get("properties", ()))
     remedy = f"Write `@tool def {rpc.name}({parameters})` in a .py file"
     for name in spare_names.suggest(rpc.name)[:1]:

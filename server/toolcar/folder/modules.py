@@ -5,11 +5,10 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from toolcar.contracts.proto.rpcs import Rpc
 from toolcar.core.tool import Tool
 from toolcar.executors.python.module import HandlerInfo, Module
 from toolcar.folder.config import Config
-from toolcar.folder.handlers import Pairing, pair
+from toolcar.folder.handlers import Pairing, RpcIndex, pair
 from toolcar.folder.mistakes import Mistakes
 
 # For all modules together. With more modules than this, only the slow to start keep one.
@@ -26,7 +25,7 @@ class ModuleLoader:
     def __init__(
         self,
         tool_counts: Mapping[str, int],
-        rpcs_by_name: Awaitable[Mapping[str, Rpc]],
+        rpcs_by_name: Awaitable[RpcIndex],
         config: Config,
         mistakes: Mistakes,
         *,
@@ -73,9 +72,7 @@ class ModuleLoader:
                 self.tools += tools
         return pairings
 
-    def _pair(
-        self, module: Module, handlers: list[HandlerInfo], rpcs: Mapping[str, Rpc]
-    ) -> list[Pairing]:
+    def _pair(self, module: Module, handlers: list[HandlerInfo], rpcs: RpcIndex) -> list[Pairing]:
         pairings = []
         for handler in handlers:
             with self._mistakes.noting():

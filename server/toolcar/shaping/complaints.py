@@ -1,12 +1,35 @@
-"""Notices a result that reports an error in a field which its contract leaves out."""
+"""Notices a result whose point, such as an error, is in fields that its contract leaves out."""
 
 from typing import Any
+
+from toolcar.core.schema import Schema
+from toolcar.shaping.json_text import BadResult, Shaper
+
+NOTHING_DECLARED = (
+    "has none of the declared fields; correct their names, return {} for nothing,"
+    " or raise ToolError for an error"
+)
 
 _ERRORS = frozenset({"error", "errors", "Error", "Errors", "error_message", "errorMessage"})
 _VERDICTS = frozenset({"ok", "success"})
 SIGNS = _ERRORS | _VERDICTS
 # What usually stands beside an error, and is no result.
 _ENVELOPE = SIGNS | {"code", "detail", "details", "message", "reason", "status"}
+
+
+def refusing_strangers(shape: Shaper, schema: Schema, *, closed: bool = False) -> Shaper:
+    """Refuse a dict of which nothing comes out. Unless `closed`, unlisted keys may."""
+    if not (names := frozenset(schema.get("properties", ()))):
+        return shape
+
+    def checked(result: Any) -> Any:
+        shaped = shape(result)
+        is_stranger = isinstance(result, dict) and names.isdisjoint(result)
+        if is_stranger and (closed or not shaped) and not is_blank(result):
+            raise BadResult(NOTHING_DECLARED)
+        return shaped
+
+    return checked
 
 
 def hides_an_error(whole: dict[str, Any], kept: dict[str, Any]) -> bool:

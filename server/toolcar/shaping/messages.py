@@ -6,6 +6,7 @@ from datetime import date
 from decimal import Decimal
 from enum import Enum
 from functools import partial
+from types import AsyncGeneratorType, GeneratorType
 from typing import Any
 from uuid import UUID
 
@@ -28,7 +29,7 @@ def message_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
         return shape
     fields = list(schema["properties"])
     if not fields:
-        return shape if fallback else lambda result: {}
+        return shape if fallback else _nothing
     if len(fields) > 1:
         return shape
     (name,) = fields
@@ -46,6 +47,12 @@ def message_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
         return shape(result)
 
     return shape_one_field
+
+
+def _nothing(result: Any) -> dict[str, Any]:
+    if isinstance(result, GeneratorType | AsyncGeneratorType):
+        raise BadResult("is a generator, which would never run; use `return` in place of `yield`")
+    return {}
 
 
 def _holds_a_list(record: dict[Any, Any]) -> bool:

@@ -20,6 +20,7 @@ from toolcar.warden.child import Child, condemn_hogs, own_bytes
 from toolcar.warden.fork import fork_worker
 from toolcar.warden.output import Output
 from toolcar.worker.main import INTERRUPT
+from toolcar.worker.printing import untagged
 
 _MEMORY_POLL_SECONDS = 0.05
 # Finding a worker's children reads the whole process table, so it is done less often.
@@ -116,7 +117,7 @@ class Supervisor:
         data = os.read(pipe, 65536)
         lines, dropped = output.feed(data)
         if (lines or dropped) and len(self._unsent) < _MAX_UNSENT_BYTES:
-            self._tell("output", worker, lines, dropped)
+            self._tell("output", worker, list(map(untagged, lines)), dropped)
         if not data:
             self._selector.unregister(pipe)
             os.close(pipe)

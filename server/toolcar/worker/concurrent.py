@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from toolcar.worker import reporting
+from toolcar.worker import printing, reporting
 from toolcar.worker.channel import Channel
 from toolcar.worker.handlers import Handler, Trace
 from toolcar.worker.hooks import track_offshoots
@@ -62,9 +62,12 @@ class ConcurrentCalls:
         began = time.monotonic()
         answer: tuple[str, int, Any]
         try:
-            answer = "result", call, await self._handlers[key].run_async(arguments, trace)
+            handler = self._handlers[key]
+            printing.tool = handler.name
+            answer = "result", call, await handler.run_async(arguments, trace)
         except BaseException as error:
             answer = "failure", call, reporting.failure_fields(error)
+        printing.end_line()
         if self._calls.pop(call, None):
             offshoots.release()
             self._channel.send(*answer, time.monotonic() - began)

@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import CoroutineType
 from typing import Any
 
 import jiter
@@ -17,7 +18,7 @@ from toolcar.shaping import BadResult, dump
 from toolcar.shaping.complaints import SIGNS, is_only_an_error
 from toolcar.worker import awaiting, bindings
 from toolcar.worker.bindings.binding import definition_of, parameters_of
-from toolcar.worker.reporting import exception_text
+from toolcar.worker.reporting import setup_exception_text
 from toolcar.worker.tracing import continue_trace
 
 # The W3C `traceparent` and `tracestate` of the call.
@@ -25,10 +26,14 @@ Trace = tuple[str, str]
 
 # Enough to have loaded the libraries that binding needs, so that no call waits for those.
 _BOUND_AT_ONCE = 20
+# Any of these could pass for a record without fields.
+_SUSPECT = (BaseException, type, CoroutineType)
 
 
 @dataclass(frozen=True, slots=True)
 class Handler:
+    # The tool's, to tag what it prints.
+    name: str
     function: Callable[..., Any]
     is_async: bool
     binding: bindings.Binding
@@ -47,9 +52,8 @@ class Handler:
     def _shape(self, result: Any) -> bytes:
         if self.binding.shape is None:
             return bytes(result)
-        if inspect.iscoroutine(result):
-            result.close()
-            raise BadResult("is a coroutine; await it")
+        if isinstance(result, _SUSPECT):
+            _check_is_a_result(result)
         try:
             shaped = self.binding.shape(result)
             if type(result) is dict and _may_complain(result) and is_only_an_error(result, shaped):
@@ -60,6 +64,16 @@ class Handler:
                 raise
             log = redaction.describe(error)
             raise Failure(ErrorCode.INVALID_OUTPUT, execution=FINISHED, log=log) from None
+
+
+def _check_is_a_result(result: Any) -> None:
+    if isinstance(result, BaseException):  # `return` for `raise`, which has only one reading
+        raise result
+    if isinstance(result, CoroutineType):
+        result.close()
+        raise BadResult("is a coroutine; await it")
+    if issubclass(result, BaseException):
+        raise BadResult(f"is the class {result.__name__}; raise an instance of it")
 
 
 def _may_complain(result: dict[Any, Any]) -> bool:
@@ -100,7 +114,7 @@ def bind(
     """One worker checks all of a large module's handlers, so that the others start quickly."""
     if not file:
         job = bindings.Binding(lambda job: ((job,), {}), shape=None)
-        return {"job": Handler(_run_job, False, job, max_result_bytes)}
+        return {"job": Handler("", _run_job, False, job, max_result_bytes)}
     functions = {_key(registration): registration.function for registration in registrations}
     handlers = Handlers(
         {key: partial(_bound, f, plans[key], max_result_bytes) for key, f in functions.items()}
@@ -115,7 +129,7 @@ def bind(
         except Exception as error:  # Type hints and Pydantic's hooks are the user's code.
             mistakes.append(
                 f"{registration.place}: {key}: reading its signature raised"
-                f" {exception_text(error)}\nFix that; --show-values shows the exception's text."
+                f" {setup_exception_text(error)}"
             )
     if mistakes:
         raise SetupError("\n".join(mistakes))
@@ -123,8 +137,17 @@ def bind(
 
 
 def _bound(function: Callable[..., Any], plan: Mapping[str, Any], max_result_bytes: int) -> Handler:
-    _check_callable(function)
-    return Handler(function, _is_async(function), bindings.bind(function, plan), max_result_bytes)
+    try:
+        _check_callable(function)
+        binding = bindings.bind(function, plan)
+    except SetupError as error:
+        if not (place := plan.get("streaming_rpc")):
+            raise
+        raise SetupError(
+            f"its rpc at {place} streams, and a tool is a unary rpc. Remove `stream` there,"
+            f" or make the function a tool by itself: {error}"
+        ) from None
+    return Handler(plan["name"], function, _is_async(function), binding, max_result_bytes)
 
 
 def _check_callable(function: Any) -> None:

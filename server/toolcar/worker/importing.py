@@ -20,7 +20,7 @@ from typing import Any
 from toolcar import api
 from toolcar.core.failure import SetupError
 from toolcar.worker.bindings.binding import definition_of
-from toolcar.worker.reporting import exception_text
+from toolcar.worker.reporting import setup_exception_text
 
 
 def import_tools(root: str, file: str, sources: Mapping[str, bytes]) -> list[api.Registration]:
@@ -36,7 +36,7 @@ def import_tools(root: str, file: str, sources: Mapping[str, bytes]) -> list[api
         else:
             importlib.import_module(name)
     except BaseException as error:
-        raise SetupError(_explain(error, root, file)) from None
+        raise SetupError(_explain(error, root, file, sources)) from None
     own = [replace(each, file=file) for each in api.registrations if each.module == name]
     return [_outermost(registration, sys.modules[name]) for registration in own]
 
@@ -104,24 +104,39 @@ def _import_as(name: str, path: str, source: bytes) -> None:
     spec.loader.exec_module(sys.modules[name])
 
 
-def _explain(error: BaseException, root: str, file: str) -> str:
+def _explain(error: BaseException, root: str, file: str, sources: Mapping[str, bytes]) -> str:
     place, traceback = file, error.__traceback__
     while traceback:
         if (path := Path(traceback.tb_frame.f_code.co_filename)).is_relative_to(root):
             place = f"{path.relative_to(root)}:{traceback.tb_lineno}"
         traceback = traceback.tb_next
     if isinstance(error, ModuleNotFoundError) and error.name:
-        return (
-            f"{place}: no module named '{error.name}'. Install it where toolcar is installed:"
-            f" `{sys.executable} -m pip install ...`, or in an image derived from toolcar's."
-        )
+        remedy = _where_to_get(error.name, place.partition(":")[0], sources)
+        return f"{place}: no module named '{error.name}'. {remedy}"
     if isinstance(error, SyntaxError):
         return f"{os.path.relpath(error.filename or file, root)}:{error.lineno}: {error.msg}"
     if isinstance(error, ImportError | NameError | AttributeError) and error.name:
         return f"{place}: {type(error).__name__}: {error}"  # These name code, not data.
+    return f"{place}: importing the module raised {setup_exception_text(error)}"
+
+
+def _where_to_get(name: str, importer: str, sources: Mapping[str, bytes]) -> str:
+    def is_in_folder(path: Path) -> bool:
+        # A file or package may be named after the library that it wraps.
+        return any(file == f"{path}.py" or file.startswith(f"{path}/") for file in sources) and (
+            not Path(importer).with_suffix("").is_relative_to(path)
+        )
+
+    package, _, last = name.rpartition(".")
+    for folder in Path(importer).parents[:-1]:
+        if is_in_folder(path := folder.joinpath(*name.split("."))):
+            return f"Imports start at the tool folder: write `{'.'.join(path.parts)}`."
+    prefix = package.replace(".", "/")
+    if any(file == f"{prefix}.py" or file.startswith(f"{prefix}/") for file in sources):
+        return f"`{package}` is in the tool folder, and holds no `{last}`. Correct the import."
     return (
-        f"{place}: importing the module raised {exception_text(error)}\n"
-        "Fix that; --show-values shows the exception's text."
+        f"Install it where toolcar is installed: `{sys.executable} -m pip install ...`,"
+        " or in an image derived from toolcar's."
     )
 
 

@@ -5,13 +5,12 @@ import faulthandler
 import os
 import signal
 import socket
-import sys
 import time
 from typing import Any
 
 from toolcar.core import redaction
 from toolcar.core.failure import SetupError
-from toolcar.worker import awaiting, importing, reporting
+from toolcar.worker import awaiting, importing, printing, reporting
 from toolcar.worker.channel import Channel
 from toolcar.worker.concurrent import ConcurrentCalls
 from toolcar.worker.handlers import Handler, bind, summarise
@@ -28,8 +27,7 @@ def serve(connection: socket.socket) -> None:
     channel = Channel(connection)
     faulthandler.enable()
     reporting.install_hooks()
-    # By lines, so that what a tool printed is in the log even if it is killed.
-    sys.stdout = os.fdopen(1, "w", 1, "utf-8", "backslashreplace", closefd=False)
+    printing.install()
     with contextlib.suppress(EOFError, ConnectionError):
         try:
             handlers = _load(channel)
@@ -52,6 +50,7 @@ def _load(channel: Channel) -> dict[str, Handler]:
     for name in module["secret_variables"]:
         os.environ.pop(name, None)
     registrations = importing.import_tools(module["root"], module["file"], module["sources"])
+    printing.end_line()
     prepare_tracing()
     channel.send("loaded", [summarise(registration) for registration in registrations])
     _, plans, check_all = channel.receive()
@@ -75,11 +74,14 @@ def _run_calls(channel: Channel, handlers: dict[str, Handler]) -> None:
                 break
             answer: tuple[str, int, Any]
             try:
-                answer = "result", call, handlers[key].run(arguments, trace)
+                handler = handlers[key]
+                printing.tool = handler.name
+                answer = "result", call, handler.run(arguments, trace)
             except Interrupted:
                 raise
             except BaseException as error:
                 answer = "failure", call, reporting.failure_fields(error)
+            printing.end_line()
             channel.send(*answer, time.monotonic() - began)
 
 

@@ -76,5 +76,11 @@ def exception_text(error: BaseException) -> str:
     return str(fields.get("traceback") or "\n  ".join([fields["exception"], *fields["stack"]]))
 
 
+def setup_exception_text(error: BaseException) -> str:
+    """For an exception that stops start-up."""
+    hidden = "\nFix that. `serve --show-values` and `list --dir` show the exception's text."
+    return exception_text(error).rstrip() + ("" if redaction.show_values else hidden)
+
+
 def _text(value: object) -> str:
     return str(value or "")[:_MAX_MESSAGE].encode(errors="replace").decode()

@@ -64,6 +64,15 @@ def find_rpcs(
     return rpcs
 
 
+def find_streaming(descriptors: Descriptors, methods: Iterable[DescMethod]) -> dict[str, str]:
+    """The places of the rpcs that cannot be tools, by the name that a handler would have."""
+    return {_snake_case(m): descriptors.place(m) for m in methods if m.method_kind != "unary"}
+
+
+def _snake_case(method: DescMethod) -> str:
+    return _WORD_START.sub("_", method.name).lower()
+
+
 def _rpc(
     descriptors: Descriptors, method: DescMethod, invents_no_zero: bool, reasons: Mapping[str, str]
 ) -> Rpc:
@@ -72,7 +81,7 @@ def _rpc(
         raise SetupError(
             f"{place}: a tool takes named fields. Wrap {method.input.name} in a message."
         )
-    name = _WORD_START.sub("_", method.name).lower()
+    name = _snake_case(method)
     settings = {
         "name": name,
         "description": descriptors.comment(method),

@@ -129,10 +129,10 @@ class Worker(asyncio.Protocol):
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PGRP, self.pid, _SPINNING_NICENESS)
 
-    def output(self, lines: list[str], dropped_bytes: int) -> None:
+    def output(self, lines: list[tuple[str, str]], dropped_bytes: int) -> None:
         source = {"module": self.module, "tool": self.lane, "worker": self.pid}
-        for line in lines:
-            log.info("tool output", **source, text=line)
+        for tool, text in lines:
+            log.info("tool output", **source | {"tool": tool or self.lane}, text=text)
         if dropped_bytes:
             log.warning("tool output dropped", **source, bytes=dropped_bytes)
 

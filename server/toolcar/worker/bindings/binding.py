@@ -10,7 +10,6 @@ from inspect import Parameter
 from typing import Any
 
 from toolcar.core.failure import SetupError
-from toolcar.core.schema import Schema
 from toolcar.shaping import Shaper
 
 # A function's positional and keyword arguments.
@@ -23,8 +22,8 @@ class Binding:
     arguments: Callable[[bytes], Arguments]
     # None if the function returns finished bytes.
     shape: Shaper | None
-    # What only the function's signature could tell: "input_schema", "output_schema", "description".
-    schemas: Mapping[str, Schema | str] = field(default_factory=dict)
+    # What only the signature could tell: "input_schema", "output_schema", "description", "rules".
+    schemas: Mapping[str, Any] = field(default_factory=dict)
 
 
 def parameters_of(function: Callable[..., Any]) -> Mapping[str, Parameter]:
@@ -37,6 +36,13 @@ def parameters_of(function: Callable[..., Any]) -> Mapping[str, Parameter]:
         signature = inspect.signature(function)
     filled = function.keywords if isinstance(function, partial) else ()
     return {n: p for n, p in signature.parameters.items() if n not in filled}
+
+
+def field_name(parameter: str) -> str:
+    """`from_` stands for `from`."""
+    return (
+        parameter[:-1] if parameter[-1] == "_" and keyword.iskeyword(parameter[:-1]) else parameter
+    )
 
 
 def definition_of(function: Any) -> Any:

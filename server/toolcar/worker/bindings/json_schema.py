@@ -12,6 +12,7 @@ from toolcar.core.schema import Schema
 from toolcar.reading.document import Document
 from toolcar.shaping import Shaper
 from toolcar.shaping.allowlist import fields_schema, narrowed_shaper, schema_shaper
+from toolcar.shaping.complaints import refusing_strangers
 from toolcar.worker.bindings.binding import (
     Arguments,
     Binding,
@@ -19,12 +20,16 @@ from toolcar.worker.bindings.binding import (
     parameters_of,
     takes_any_keyword,
 )
+from toolcar.worker.bindings.ignored import SCHEMA_REMEDY, check_context, hinted_rules
+from toolcar.worker.bindings.notes import parameter_notes
 
 
 def bind_schema(function: Callable[..., Any], plan: Mapping[str, Any]) -> Binding:
     input_schema: Schema = plan["input_schema"]
     fields = _fields(input_schema)
     pass_fields = keyword_caller(function, fields)
+    notes = parameter_notes(function)
+    check_context(notes, input_schema, SCHEMA_REMEDY, fills_unset=False)
     if not takes_any_keyword(function):
         properties = {name: {} for name in fields} | input_schema.get("properties", {})
         input_schema = {**input_schema, "properties": properties, "additionalProperties": False}
@@ -34,7 +39,8 @@ def bind_schema(function: Callable[..., Any], plan: Mapping[str, Any]) -> Bindin
         return pass_fields(jiter.from_json(unset_json) | jiter.from_json(text))
 
     shape, output_schema = _result_shaper(function, plan)
-    return Binding(arguments, shape, {"input_schema": input_schema, "output_schema": output_schema})
+    schemas = {"input_schema": input_schema, "output_schema": output_schema}
+    return Binding(arguments, shape, {**schemas, "rules": hinted_rules(function, notes)})
 
 
 def _fields(schema: Schema) -> dict[str, Any]:
@@ -61,10 +67,12 @@ def _unset_values(function: Callable[..., Any], fields: Mapping[str, Any]) -> di
 
 def _result_shaper(function: Callable[..., Any], plan: Mapping[str, Any]) -> tuple[Shaper, Schema]:
     if (schema := plan["output_schema"]) is not None:
-        return narrowed_shaper(schema_shaper(schema), schema, plan["output_fields"])
-    if plan["output_fields"] is not None:
+        shape, schema = narrowed_shaper(schema_shaper(schema), schema, plan["output_fields"])
+    elif plan["output_fields"] is not None:
         schema = fields_schema(plan["output_fields"])
-        return schema_shaper(schema), schema
-    from toolcar.worker.bindings.results import result_shaper  # This loads Pydantic.
+        shape = schema_shaper(schema)
+    else:
+        from toolcar.worker.bindings.results import result_shaper  # This loads Pydantic.
 
-    return result_shaper(function, plan)
+        return result_shaper(function, plan)
+    return refusing_strangers(shape, schema), schema

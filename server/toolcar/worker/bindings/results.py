@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
-from pydantic_core import PydanticSerializationError
+from pydantic_core import PydanticSerializationError, SchemaSerializer
 
 from toolcar.core.failure import SetupError
 from toolcar.core.schema import Schema
 from toolcar.shaping import BadResult, Shaper
 from toolcar.shaping.allowlist import narrowed_shaper, schema_shaper
+from toolcar.shaping.complaints import NOTHING_DECLARED, is_blank, refusing_strangers
 from toolcar.worker.bindings.hints import explaining, hints_of
 from toolcar.worker.bindings.pydantic_errors import bad_result
 from toolcar.worker.bindings.pydantic_schemas import output_schema_of
@@ -23,12 +24,17 @@ def result_shaper(function: Callable[..., Any], plan: Mapping[str, Any]) -> tupl
     hints = hints_of(function)
     if "return" not in hints:
         raise SetupError(
-            "it has no return annotation, and no rpc has its name."
+            "it has no return annotation, and no unary rpc has its name."
             " One of the two must declare what may come out."
         )
     with explaining("the return annotation"):
-        adapter = _adapter(hints["return"])
+        adapter, config = _adapter(hints["return"])
         schema = output_schema_of(adapter)
+        write = (
+            SchemaSerializer(adapter.core_schema, config).to_python
+            if config
+            else adapter.dump_python
+        )
     # Pydantic trusts an instance, though it may have been changed since it was validated,
     # and passes a model's extra fields on. The schema does neither.
     check = schema_shaper(schema)
@@ -38,7 +44,9 @@ def result_shaper(function: Callable[..., Any], plan: Mapping[str, Any]) -> tupl
             value = adapter.validate_python(
                 result, from_attributes=True, extra="ignore", by_alias=True, by_name=True
             )
-            return check(adapter.dump_python(value, mode="json", by_alias=True, warnings=False))
+            if value is not result and _took_nothing(value, result):
+                raise BadResult(NOTHING_DECLARED)
+            return check(write(value, mode="json", by_alias=True, warnings=False))
         except ValidationError as error:
             raise bad_result(error, schema) from None
         except PydanticSerializationError:
@@ -46,13 +54,34 @@ def result_shaper(function: Callable[..., Any], plan: Mapping[str, Any]) -> tupl
         except UnicodeDecodeError:
             raise BadResult('holds bytes; give their model `ser_json_bytes="base64"`') from None
 
-    return narrowed_shaper(shape, schema, plan["output_fields"])
+    if plan["output_fields"] is None:
+        return shape, schema
+    narrow, narrowed = narrowed_shaper(shape, schema, plan["output_fields"])
+    return refusing_strangers(narrow, narrowed), narrowed
 
 
-def _adapter(hint: Any) -> TypeAdapter[Any]:
+def _took_nothing(value: Any, result: Any) -> bool:
+    """Whether a record is all defaults, though the result that it was made of says something."""
+    if (given := getattr(value, "__pydantic_fields_set__", None)) is not None:
+        empty = not given and type(value).model_fields and not isinstance(result, type(value))
+    elif type(value) is dict:
+        empty = not value
+    elif type(result) is dict and (fields := getattr(value, "__dataclass_fields__", None)):
+        # Pydantic's own dataclasses may fill a field from another key.
+        empty = result.keys().isdisjoint(fields) and not hasattr(value, "__pydantic_fields__")
+    else:
+        return False
+    return bool(empty) and not is_blank(result)
+
+
+def _adapter(hint: Any) -> tuple[TypeAdapter[Any], Any]:
+    """With the settings to write its values by, where the adapter's own would lose a NaN."""
     try:
-        return TypeAdapter(hint, config=_LOSSLESS)
+        return TypeAdapter(hint, config=_LOSSLESS), None
     except PydanticUserError as error:
         if error.code != "type-adapter-config-unused":
             raise
-    return TypeAdapter(hint)  # A model, dataclass or TypedDict has its own configuration.
+    # A model, dataclass or TypedDict has its own configuration.
+    own = getattr(hint, "model_config", None) or getattr(hint, "__pydantic_config__", {})
+    writing = {name: setting for name, setting in own.items() if "ser" in name}
+    return TypeAdapter(hint), {"ser_json_inf_nan": "constants", **writing}

@@ -20,7 +20,9 @@ from toolcar.worker.bindings.binding import (
     whole_caller,
 )
 from toolcar.worker.bindings.hints import explaining, hints_of
+from toolcar.worker.bindings.ignored import check_context_defaults
 from toolcar.worker.bindings.lossless import lossless_validator
+from toolcar.worker.bindings.notes import parameter_notes
 from toolcar.worker.bindings.pydantic_errors import validating
 from toolcar.worker.bindings.pydantic_schemas import check_defaults, input_schema_of
 from toolcar.worker.bindings.results import result_shaper
@@ -32,6 +34,7 @@ def bind_type_hints(function: Callable[..., Any], plan: Mapping[str, Any]) -> Bi
     shape, output_schema = result_shaper(function, plan)
     hints, parameters = hints_of(function), parameters_of(function)
     sole_hint = hints.get(next(iter(parameters))) if len(parameters) == 1 else None
+    check_context_defaults(parameter_notes(function))
     with explaining("a parameter's type"):
         if _is_model(sole_hint):
             model, pass_request = sole_hint, whole_caller(function)
