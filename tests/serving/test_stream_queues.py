@@ -52,7 +52,7 @@ def test_a_burst_may_wait_but_a_lasting_overload_is_refused_soon():
         return bool(refused)
 
     with mock.patch("time.monotonic", return_value=0) as clock:
-        waits = [1.4, 1.6, 0.05, 0.2, 1.4, 0.05]
+        waits = [1.4, 1.6, 0.04, 0.2, 1.4, 0.04]
         assert list(map(is_refused_after, waits)) == [False, True, False, True, True, False]
         clock.return_value += 2
         assert not is_refused_after(1.4)

@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import cached_property
 
 from toolcar.fronts.grpc.room import Room
 from toolcar.v1 import service_pb2 as api
@@ -13,33 +14,37 @@ Frame = api.StreamCallsRequest
 # A burst may wait for half of its timeout, and for this long at most.
 _BURST_SECONDS = 1.5
 # What outlasts that is no burst. While it goes on, waiting would only delay the refusals.
-_OVERLOAD_SECONDS = 0.1
+# An answer may be this late, so no call's own deadline needs looking at then.
+_OVERLOAD_SECONDS = 0.05
 # A call with less time left would be cut short behind the rest of its frame.
 _LEAST_SECONDS_LEFT = 0.03
 _FULL_BYTES = 32 * 1024 * 1024
 
 
 class _Waiting:
-    def __init__(self, frame: Frame, timeouts: list[float]) -> None:
+    def __init__(self, frame: Frame, timeouts: Callable[[Frame], list[float]]) -> None:
         self.frame = frame
         self.size = frame.ByteSize()
         self.received = time.monotonic()
-        self._note(timeouts)
+        self._timeouts = timeouts
+
+    @cached_property
+    def timeouts(self) -> list[float]:
+        return self._timeouts(self.frame)
+
+    @cached_property
+    def first_deadline(self) -> float:
+        return self.received + min(self.timeouts, default=math.inf)
 
     def split_off(self, deadline: float) -> Frame:
         """Remove and return the calls that must be answered by then."""
-        due, timeouts = Frame(), self._timeouts
-        for position in reversed(range(len(timeouts))):
-            if self.received + timeouts[position] <= deadline:
+        due = Frame()
+        for position in reversed(range(len(self.timeouts))):
+            if self.received + self.timeouts[position] <= deadline:
                 due.calls.append(self.frame.calls.pop(position))
-                del timeouts[position]
-        self._note(timeouts)
+                del self.timeouts[position]
+        del self.first_deadline
         return due
-
-    def _note(self, timeouts: list[float]) -> None:
-        self._timeouts = timeouts
-        self.first_deadline = self.received + min(timeouts, default=math.inf)
-        self.patience = max(timeouts, default=math.inf) / 2
 
 
 class Backlog:
@@ -55,7 +60,7 @@ class Backlog:
         return bool(self._frames)
 
     def add(self, frame: Frame) -> None:
-        self._frames.append(waiting := _Waiting(frame, self._timeouts(frame)))
+        self._frames.append(waiting := _Waiting(frame, self._timeouts))
         self.room.use(waiting.size)
         self.calls += len(frame.calls)
 
@@ -73,14 +78,14 @@ class Backlog:
 
     def pop_overdue(self, calls: int) -> list[Frame]:
         """As `pop`, for frames that have waited too long to be worth serving."""
-        now = time.monotonic()
-        patience = _OVERLOAD_SECONDS if now - self._shed_at < _BURST_SECONDS else _BURST_SECONDS
-        if overdue := self.pop(calls, lambda w: now - w.received > min(patience, w.patience)):
-            self._shed_at = now
+        if overdue := self.pop(calls, self._is_overdue):
+            self._shed_at = time.monotonic()
         return [frame for frame, _ in overdue]
 
     def pop_expiring(self) -> list[Frame]:
         """Take the calls whose deadlines are near out of their frames, wherever those wait."""
+        if self._is_overloaded():
+            return []
         soon = time.monotonic() + _LEAST_SECONDS_LEFT
         expiring = [each.split_off(soon) for each in self._frames if each.first_deadline <= soon]
         self.calls -= sum(len(frame.calls) for frame in expiring)
@@ -88,3 +93,12 @@ class Backlog:
 
     def clear(self) -> None:
         self.pop(math.inf)
+
+    def _is_overloaded(self) -> bool:
+        return time.monotonic() - self._shed_at < _BURST_SECONDS
+
+    def _is_overdue(self, waiting: _Waiting) -> bool:
+        waited = time.monotonic() - waiting.received
+        if self._is_overloaded():
+            return waited > _OVERLOAD_SECONDS
+        return waited > min(_BURST_SECONDS, max(waiting.timeouts, default=math.inf) / 2)
