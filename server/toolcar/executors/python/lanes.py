@@ -17,9 +17,9 @@ START_WINDOW_SECONDS = 0.005
 # Calls that take less are bound by the front: more workers would only cost memory.
 _QUICK_SECONDS = 0.0005
 _MOST_AT_ONCE = 32
-# A call that is large, or short of time, goes alone.
+# A call goes alone if it is large, or has no time to be taken back and started elsewhere.
 _SMALL_BYTES = 4096
-_AMPLE_SECONDS = 0.1
+_AMPLE_SECONDS = 6 * START_WINDOW_SECONDS
 
 _ids = itertools.count()
 
