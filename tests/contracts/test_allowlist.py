@@ -104,13 +104,6 @@ def test_a_mistaken_result_does_not_pass_for_an_empty_one(result, words):
         shape(result)
 
 
-def test_a_list_under_another_name_is_not_silently_lost():
-    shape = shaper_of("repeated Row rows = 1;")
-    assert shape({"kind": "page"}) == {"rows": []}
-    with pytest.raises(BadResult, match="has no `rows`"):
-        shape({"results": [{"id": 1}]})
-
-
 def test_a_named_tuple_has_no_field_called_count():
     row = collections.namedtuple("Row", "id")(1)
     assert shaper_of("repeated Row rows = 1;")([row]) == {"rows": [{"id": 1}]}

@@ -10,18 +10,22 @@ service Shop {
   rpc Search(Reply) returns (Found);
   rpc ToNothing(Source) returns (Nothing);
   rpc ToFound(Source) returns (Found);
+  rpc ToPage(Source) returns (Page);
   rpc Balance(Nothing) returns (google.protobuf.Struct);
 }
 message Nothing {}
+message Page { map<string, string> headers = 1; }
 message Source { string source = 1; }
 message Reply { google.protobuf.Struct reply = 1; }
 message Found { repeated string names = 1; optional string state = 2; }
 """
 HANDLERS = """
+from collections import ChainMap
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from httpx2 import Headers
 from pydantic import BaseModel, Field
 from toolcar import ToolError, tool
 from typing_extensions import TypedDict
@@ -79,6 +83,8 @@ def evaluating(name, returns, **options):
 
 evaluating("to_nothing", None)
 evaluating("to_found", None)
+evaluating("to_page", None)
+evaluating("to_counts", dict[str, int])
 evaluating("to_none", None)
 evaluating("to_model", Found | None)
 evaluating("to_data", Data)
@@ -137,11 +143,32 @@ def test_what_is_returned_in_place_of_a_result_is_no_success(shop, name, source,
 
 
 @pytest.mark.parametrize("name", RECORDS)
-def test_a_dict_with_no_declared_key_is_no_empty_success(shop, name):
-    error = shop.call(name, {"source": "{'State': 'hush'}"}).error
+@pytest.mark.parametrize(
+    "source", ["{'State': 'a'}", "{'data': {'state': 'a'}}", "{'message': 'Not Found', 'url': 'a'}"]
+)
+def test_a_dict_with_its_point_elsewhere_is_no_empty_success(shop, name, source):
+    error = shop.call(name, {"source": source}).error
     assert "none of the declared fields" in shop.logged(error)["hint"]
     assert shop.call(name, {"source": "{}"}).ok
     assert shop.call(name, {"source": "{'state': '', 'other': 1}"}).ok
+
+
+@pytest.mark.parametrize("name", ["to_found", "to_model"])
+def test_a_list_under_another_name_does_not_come_out_as_an_empty_one(shop, name):
+    assert shop.call(name, {"source": "{'rows': ['a']}"}).error.code.name == "INVALID_OUTPUT"
+
+
+@pytest.mark.parametrize("name", RECORDS)
+@pytest.mark.parametrize("source", ["{'count': 0}", "{f'f{n}': [n] for n in range(500)}"])
+def test_a_record_may_lack_every_optional_field(shop, name, source):
+    assert not any(shop.call(name, {"source": source}).value.values())
+
+
+def test_any_mapping_may_be_empty_or_have_a_repeated_header(shop):
+    assert shop.call("to_counts", {"source": "ChainMap()"}).value == {}
+    source = "{'headers': Headers([('vary', 'a'), ('vary', 'b')])}"
+    assert shop.call("to_page", {"source": source}).value == {"headers": {"vary": "a, b"}}
+    assert not shop.call("to_page", {"source": "{'headers': {1: 'a', '1': 'b'}}"}).ok
 
 
 def test_an_empty_message_may_drop_a_whole_result(shop):

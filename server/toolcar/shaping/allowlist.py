@@ -88,14 +88,14 @@ class Allowlist:
         # Kept apart, so that "a record, or any list" does not let all of a record through.
         self._open = {kind for node in nodes or [root] for kind in self._collect(node)}
         self._all_open = self._open == _BOTH
-        self._fields = {name: None for node in self._nodes for name in node.get("properties", ())}
+        self.fields = {name: None for node in self._nodes for name in node.get("properties", ())}
         self._patterns = [
             (jsonschema_rs.validator_for({"pattern": pattern}).is_valid, rest)
             for node in self._nodes
             for pattern, rest in node.get("patternProperties", {}).items()
         ]
         # Beside declared fields, `true` only tolerates others: it does not declare them.
-        silent: tuple[Any, ...] = (False, True, {}) if self._fields or self._patterns else (False,)
+        silent: tuple[Any, ...] = (False, True, {}) if self.fields or self._patterns else (False,)
         others = (node.get("additionalProperties", False) for node in self._nodes)
         self._others = [rest for rest in others if rest not in silent]
         self._below: dict[_Step, Allowlist] = {}
@@ -110,9 +110,7 @@ class Allowlist:
             positions = max(len(node.get("prefixItems", ())) for node in self._nodes or [{}])
             return [self._at(min(n, positions)).keep(item) for n, item in enumerate(value)]
         if type(value) is dict:
-            kept = {
-                name: self._at(name).keep(value[name]) for name in self._fields if name in value
-            }
+            kept = {name: self._at(name).keep(value[name]) for name in self.fields if name in value}
             if self._others or self._patterns:
                 for key, item in value.items():
                     if key not in kept and ((matched := self._matched(key)) or self._others):
@@ -126,7 +124,7 @@ class Allowlist:
         steps: list[str | int | None] = []
         place = self
         for step in path:
-            if (isinstance(step, int) and not place._others) or step in place._fields:
+            if (isinstance(step, int) and not place._others) or step in place.fields:
                 steps.append(step)
                 place = place._at(step)
             elif place._others or place._patterns or place._open:
@@ -138,7 +136,7 @@ class Allowlist:
         """Whether anything can pass under these nested names, with any lists between them."""
         if not names or self._open or self._others or self._patterns:
             return True
-        if names[0] in self._fields:
+        if names[0] in self.fields:
             return self._at(names[0]).admits(names[1:])
         # Lists of lists are not looked into, as they may nest without end.
         items = self._at(0)

@@ -1,5 +1,7 @@
 """Notices a result whose point, such as an error, is in fields that its contract leaves out."""
 
+import re
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from toolcar.core.schema import Schema
@@ -18,18 +20,34 @@ _ENVELOPE = SIGNS | {"code", "detail", "details", "message", "reason", "status"}
 
 
 def refusing_strangers(shape: Shaper, schema: Schema, *, closed: bool = False) -> Shaper:
-    """Refuse a dict of which nothing comes out. Unless `closed`, unlisted keys may."""
+    """Refuse a dict of which, by mistake, nothing comes out. Unless `closed`, other keys may."""
     if not (names := frozenset(schema.get("properties", ()))):
         return shape
 
     def checked(result: Any) -> Any:
         shaped = shape(result)
-        is_stranger = isinstance(result, dict) and names.isdisjoint(result)
-        if is_stranger and (closed or not shaped) and not is_blank(result):
+        is_stranger = type(result) is dict and result.keys().isdisjoint(names)
+        if is_stranger and (closed or not shaped) and is_misplaced(result, shaped, names):
             raise BadResult(NOTHING_DECLARED)
         return shaped
 
     return checked
+
+
+def is_misplaced(whole: Mapping[Any, Any], kept: Any, names: Collection[str]) -> bool:
+    """Whether a record with none of these fields has its point elsewhere.
+
+    It need not: many APIs leave out what is empty, and answer `{"count": 0}` for no rows.
+    """
+    said = {key: item for key, item in whole.items() if not is_blank(item)}
+    inner = [key for item in said.values() if isinstance(item, dict) for key in item]
+    lists = sum(type(item) is list for item in said.values())
+    return (
+        not set(map(_folded, names)).isdisjoint(map(_folded, [*said, *inner]))
+        or (lists == 1 and type(kept) is dict and [] in kept.values())
+        or hides_an_error(said, {})
+        or not said.keys().isdisjoint(("message", "detail"))
+    )
 
 
 def hides_an_error(whole: dict[str, Any], kept: dict[str, Any]) -> bool:
@@ -52,6 +70,10 @@ def is_blank(value: Any) -> bool:
     if isinstance(value, dict):
         return all(map(is_blank, value.values()))
     return value is None or (isinstance(value, str | list | tuple) and not value)
+
+
+def _folded(key: Any) -> str:
+    return re.sub("[-_ ]", "", str(key)).lower()
 
 
 def _is_shown(error: Any, kept: dict[str, Any]) -> bool:

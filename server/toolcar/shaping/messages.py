@@ -33,8 +33,7 @@ def message_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
     if len(fields) > 1:
         return shape
     (name,) = fields
-    kind = references.resolve(schema["properties"][name]).get("type", "object")
-    takes_dict, takes_list = kind == "object", kind == "array"
+    takes_dict = references.resolve(schema["properties"][name]).get("type", "object") == "object"
 
     def shape_one_field(result: Any) -> Any:
         if not _fields_of(result):
@@ -42,8 +41,6 @@ def message_shaper(schema: Schema, *, fallback: bool = False) -> Shaper:
         if takes_dict and result and not _has_field(result, name):
             # It is probably the field's value, which would be lost without a word.
             raise BadResult(f'has no `{name}`; return {{"{name}": ...}}')
-        if takes_list and type(result) is dict and name not in result and _holds_a_list(result):
-            raise BadResult(f'has no `{name}`, but another list; return {{"{name}": ...}}')
         return shape(result)
 
     return shape_one_field
@@ -53,10 +50,6 @@ def _nothing(result: Any) -> dict[str, Any]:
     if isinstance(result, GeneratorType | AsyncGeneratorType):
         raise BadResult("is a generator, which would never run; use `return` in place of `yield`")
     return {}
-
-
-def _holds_a_list(record: dict[Any, Any]) -> bool:
-    return any(type(item) is list and item for item in record.values())
 
 
 def _has_field(record: Any, name: str) -> bool:
@@ -198,6 +191,7 @@ def _map(shape_key: Shaper, shape_item: Shaper, value: Any) -> dict[Any, Any]:
         shaped = {shape_key(key): shape_item(item) for key, item in value.items()}
     except BadResult as error:
         raise error.under(None) from None
-    if len(shaped) < len(value):
+    # The length of HTTP headers counts a repeated name twice.
+    if len(shaped) < len(value) and len(shaped) < len(set(value)):
         raise BadResult('has two spellings of one key, such as 1 and "1"')
     return shaped

@@ -9,8 +9,8 @@ from pydantic_core import PydanticSerializationError, SchemaSerializer
 from toolcar.core.failure import SetupError
 from toolcar.core.schema import Schema
 from toolcar.shaping import BadResult, Shaper
-from toolcar.shaping.allowlist import narrowed_shaper, schema_shaper
-from toolcar.shaping.complaints import NOTHING_DECLARED, is_blank, refusing_strangers
+from toolcar.shaping.allowlist import Allowlist, narrowed_shaper, schema_shaper
+from toolcar.shaping.complaints import NOTHING_DECLARED, is_misplaced, refusing_strangers
 from toolcar.worker.bindings.hints import explaining, hints_of
 from toolcar.worker.bindings.pydantic_errors import bad_result
 from toolcar.worker.bindings.pydantic_schemas import output_schema_of
@@ -37,16 +37,21 @@ def result_shaper(function: Callable[..., Any], plan: Mapping[str, Any]) -> tupl
         )
     # Pydantic trusts an instance, though it may have been changed since it was validated,
     # and passes a model's extra fields on. The schema does neither.
-    check = schema_shaper(schema)
+    check, names = schema_shaper(schema), Allowlist(schema).fields
 
     def shape(result: Any) -> Any:
         try:
             value = adapter.validate_python(
                 result, from_attributes=True, extra="ignore", by_alias=True, by_name=True
             )
-            if value is not result and _took_nothing(value, result):
+            shaped = check(write(value, mode="json", by_alias=True, warnings=False))
+            if (
+                value is not result
+                and _took_nothing(value, result)
+                and (not isinstance(result, Mapping) or is_misplaced(result, shaped, names))
+            ):
                 raise BadResult(NOTHING_DECLARED)
-            return check(write(value, mode="json", by_alias=True, warnings=False))
+            return shaped
         except ValidationError as error:
             raise bad_result(error, schema) from None
         except PydanticSerializationError:
@@ -61,17 +66,13 @@ def result_shaper(function: Callable[..., Any], plan: Mapping[str, Any]) -> tupl
 
 
 def _took_nothing(value: Any, result: Any) -> bool:
-    """Whether a record is all defaults, though the result that it was made of says something."""
+    """Whether a record that was made of the result is all defaults."""
     if (given := getattr(value, "__pydantic_fields_set__", None)) is not None:
-        empty = not given and type(value).model_fields and not isinstance(result, type(value))
-    elif type(value) is dict:
-        empty = not value
-    elif type(result) is dict and (fields := getattr(value, "__dataclass_fields__", None)):
+        return not given and bool(type(value).model_fields) and not isinstance(result, type(value))
+    if type(result) is dict and (fields := getattr(value, "__dataclass_fields__", None)):
         # Pydantic's own dataclasses may fill a field from another key.
-        empty = result.keys().isdisjoint(fields) and not hasattr(value, "__pydantic_fields__")
-    else:
-        return False
-    return bool(empty) and not is_blank(result)
+        return result.keys().isdisjoint(fields) and not hasattr(value, "__pydantic_fields__")
+    return type(value) is dict and not value
 
 
 def _adapter(hint: Any) -> tuple[TypeAdapter[Any], Any]:
