@@ -50,3 +50,28 @@ def test_each_line_is_logged_under_the_tool_that_printed_it(tmp_path, kind):
         assert all(sidecar.call(name).ok for name in "ab" * 20)
         eventually(lambda: len(sidecar.events("tool output")) == 60)
         assert all(line["tool"] == line["text"] for line in sidecar.events("tool output"))
+
+
+def test_a_tool_may_capture_or_rewrap_its_streams(tmp_path):
+    source = """
+        import io, os, sys, tempfile
+        from toolcar import tool
+
+        MODES = sys.stdout.mode + sys.stderr.mode
+        sys.stdout = io.TextIOWrapper(sys.stdout.buffer, "utf-8")
+        sys.stderr = io.TextIOWrapper(sys.stderr.buffer, "utf-8")
+
+        @tool
+        def capture() -> str:
+            with tempfile.TemporaryFile("w+") as file:
+                log = os.dup(1)
+                os.dup2(file.fileno(), 1)
+                print(MODES, flush=True)
+                os.dup2(log, 1)
+                print("after", file=sys.stderr)
+                file.seek(0)
+                return file.read()
+    """
+    with Sidecar(write_folder(tmp_path, {"h.py": source})) as sidecar:
+        assert sidecar.call("capture").value == "ww\n"
+        eventually(lambda: sidecar.events("tool output", tool="capture", text="after"))

@@ -14,8 +14,15 @@ _mid_line = False
 
 
 class _Tagging(io.FileIO):
+    def __init__(self, descriptor: int) -> None:
+        super().__init__(descriptor, "w", closefd=False)
+        self._log = os.fstat(descriptor)
+
     def write(self, data: Any, /) -> int:
         global _mid_line
+        # A tool may have pointed the descriptor at a file, to capture what a library prints.
+        if not os.path.samestat(os.fstat(self.fileno()), self._log):
+            return super().write(data)
         if not (text := bytes(data)):
             return 0
         tag = f"\0tool {tool}\0".encode() if tool else b""
@@ -27,16 +34,17 @@ class _Tagging(io.FileIO):
 
 
 def install() -> None:
-    # By lines, so that what a tool printed is in the log even if it is killed.
-    sys.stdout, sys.stderr = (
-        io.TextIOWrapper(
-            io.BufferedWriter(_Tagging(descriptor, "w", closefd=False)),
+    for name, descriptor in (("stdout", 1), ("stderr", 2)):
+        # By lines, so that what a tool printed is in the log even if it is killed.
+        stream = io.TextIOWrapper(
+            io.BufferedWriter(_Tagging(descriptor)),
             "utf-8",
             "backslashreplace",
             line_buffering=True,
         )
-        for descriptor in (1, 2)
-    )
+        vars(stream)["mode"] = "w"  # as `open` sets it
+        # The second name keeps the buffer open for a tool that wraps it anew.
+        vars(sys).update({name: stream, f"__{name}__": stream})
 
 
 def end_line() -> None:
