@@ -5,6 +5,7 @@ import math
 from unittest import mock
 
 import grpc
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -66,6 +67,16 @@ def test_a_frame_waits_for_half_of_its_longest_timeout():
         assert not backlog.pop_overdue(1)
         clock.return_value = 0.55
         assert backlog.pop_overdue(1)
+
+
+@pytest.mark.parametrize("frames", [[[0.2], [60] * 128], [[]]])
+def test_neither_a_hasty_call_nor_a_cancellation_makes_a_burst_an_overload(frames):
+    backlog = Backlog(lambda frame: frames[frame.cancel[0]])
+    with mock.patch("time.monotonic", return_value=0) as clock:
+        for mark, seconds in enumerate(frames):
+            backlog.add(frame_of(len(seconds), mark))
+        clock.return_value = 0.11
+        assert not backlog.pop_overdue(1024)
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
