@@ -117,6 +117,7 @@ def test_an_argument_stays_one_value_on_a_kept_connection(api, web):
     [
         {"id": ".."},
         {"id": ""},
+        {"id": "../"},
         {"id": "7/secrets"},
         {"id": "7//Secrets/"},
         {"id": "..\\files"},
@@ -130,6 +131,12 @@ def test_an_argument_stays_one_value_on_a_kept_connection(api, web):
 def test_an_argument_that_would_be_more_than_a_value_is_refused(api, web, arguments):
     assert api.call("get_node", {"id": "a"} | arguments).error.code.name == "INVALID_ARGUMENTS"
     assert not web.seen
+
+
+@pytest.mark.parametrize("name", ["docs/", "/readme", "a/b"])
+def test_a_slash_that_leads_nowhere_else_is_sent(api, web, name):
+    assert api.call("get_node", {"id": name}).ok
+    assert web.seen[0].target.startswith(f"/v1/nodes/{name.replace('/', '%2F')}?")
 
 
 def test_a_slash_that_looks_like_a_detour_can_be_allowed(api, web, tmp_path):
@@ -274,6 +281,8 @@ def test_a_short_credential_is_taken_out_and_ordinary_text_is_not(name, setting,
         (429, b"hush", {"Retry-After": "70"}, "RATE_LIMITED"),
         (500, b"hush", {}, "EXECUTION_FAILED"),
         (503, b"hush", {}, "UPSTREAM_UNAVAILABLE"),
+        (401, b"hush", {}, "EXECUTION_FAILED"),
+        (403, b"hush", {}, "PERMISSION_DENIED"),
         (307, b"hush", {"Location": "/elsewhere"}, "EXECUTION_FAILED"),
         (200, b"<html>hush", {"Content-Type": "text/html"}, "INVALID_OUTPUT"),
         (200, b'"hush"', {}, "INVALID_OUTPUT"),

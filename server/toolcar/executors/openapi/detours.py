@@ -8,10 +8,14 @@ from urllib.parse import unquote
 from toolcar.contracts.openapi.plans import PLACEHOLDER, Routes
 
 ESCAPED_SLASH = re.compile("%2F|%5C")
+_NAME = re.compile(r"(?!\.+\Z)[^/\\]+")
 
 
 def is_a_detour(path: str, routes: Routes) -> bool:
     """Whether, decoded, it leaves the base or is one of the spec's paths."""
+    # A slash at either end of a name, as in `docs/`, adds no segment.
+    if all(_NAME.fullmatch(unquote(each).strip("/")) for each in path.split("/") if each):
+        return False
     base = routes.base.rstrip("/")
     decoded = re.sub(r"[/\\]+", "/", base + unquote(path))
     # Some servers resolve `..`, and others take it for a value.
