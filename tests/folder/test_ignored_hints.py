@@ -27,6 +27,10 @@ def ruled(kind, rule):
     return f"{kind} a = 1 [(buf.validate.field).{rule}]"
 
 
+def schema_of(**keywords):
+    return {"properties": {"a": keywords}}
+
+
 def folder(contract, parameter, decorator=""):
     """`contract` is a field of an rpc's request, an input schema, or None for type hints."""
     options = f"input_schema={contract}" if isinstance(contract, dict) else ""
@@ -96,6 +100,10 @@ def test_what_would_be_ignored_stops_start_up(load, contract, parameter, remedy)
         (ruled("string", "string = {in: ['x', 'y']}"), "a: Literal['x', 'y']"),
         (ruled("string", "string.max_len = 3"), "a: constr(max_length=5)"),
         (ruled("int32", "cel_expression = 'this % 2 == 0'"), "a: conint(multiple_of=2)"),
+        (schema_of(type=["array", "null"], maxItems=2), "a: conlist(str, max_length=2) | None"),
+        (schema_of(type=["integer", "null"], exclusiveMinimum=0), "a: conint(ge=1) | None"),
+        (schema_of(items={}, prefixItems=[{"minimum": 1}]), "a: tuple[PositiveInt, str]"),
+        (schema_of(type="integer") | {"allOf": [schema_of(minimum=1)]}, "a: PositiveInt"),
     ],
 )
 def test_what_holds_anyway_loads(load, contract, parameter):

@@ -208,14 +208,14 @@ def test_imports_subfolders_and_editions(load, root):
 @pytest.mark.parametrize(
     "files",
     [
-        {"toolcar.toml": "[tools.get_item]\nscopes = ['a']"},
-        {"h.py": HANDLER.replace("@tool", "@tool(scopes=['a'])")},
+        {"toolcar.toml": "[tools.get_item]\nscopes = ['a', 'b', 'c']"},
+        {"h.py": HANDLER.replace("@tool", "@tool(scopes=list('abc'))")},
     ],
 )
 def test_a_subfolder_may_have_settings_that_are_not_lost(load, caplog, files):
-    nested = {"sub/toolcar.toml": "[tools.get_item]\nscopes = ['a']\n[tools.other]"}
+    nested = {"sub/toolcar.toml": "[tools.get_item]\nscopes = ['c', 'a', 'b']\n[tools.other]"}
     tools = load({"a.proto": proto(), "h.py": HANDLER} | nested | files)
-    assert list(tools["get_item"].settings.scopes) == ["a"]
+    assert tools["get_item"].settings.scopes == {"a", "b", "c"}
     assert "a subfolder's settings are not read" in caplog.text
 
 

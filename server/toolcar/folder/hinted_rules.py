@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from toolcar.core.references import References
+from toolcar.core.references import IN_PLACE, References
 from toolcar.core.schema import MAP_KEY, PROTO_NUMBER, PROTO_TYPE, WORDED_RULES, Schema
 
 # The steps through the schema, Pydantic's name for the rule, and its number if it has one.
 HintedRule = tuple[tuple[str, ...], str, float | None]
 
 # Any of these may imply a hint's rule, so a field that has one gets the benefit of the doubt.
-_OPAQUE = {WORDED_RULES, "enum", "const", "not", "$ref", "allOf", "anyOf", "oneOf"}
+_OPAQUE = {WORDED_RULES, "enum", "const", "not", "prefixItems", *IN_PLACE}
 _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
-_SIZES = {"array": "Items", "object": "Properties"}
+_SIZES = ("Length", "Items", "Properties")
 _SIZE_OPTIONS = {"array": "repeated.{}_items", "object": "map.{}_pairs"}
 _ITEM_OPTIONS = {
     "items": "repeated.items.",
@@ -28,12 +28,13 @@ def unenforced(rules: Iterable[HintedRule], schema: Schema) -> Iterator[str]:
         nodes = _along(path, schema, references)
         if not nodes or _holds(rule, number, nodes[-1]):
             continue
+        is_imported = PROTO_NUMBER not in nodes[0]
         # A message's rule may speak for one of its fields.
         if any(f"this.{path[1]}" in text for text in schema.get(WORDED_RULES, ())):
             continue
-        if any(map(_is_opaque, nodes)):
+        if any(map(_is_opaque, nodes)) or (is_imported and schema.keys() & IN_PLACE):
             continue
-        if PROTO_NUMBER in nodes[0]:
+        if not is_imported:
             option = _option(rule, number, nodes[-1], path[-1])
             remedy = f"Set `(buf.validate.field).{option}` in the .proto, or take the request as"
             remedy += " one Pydantic model"
@@ -72,16 +73,16 @@ def _holds(rule: str, number: float | None, node: Schema) -> bool:
         return "multipleOf" in node
     if number is None:
         return _BOUNDS.get(rule) in node
-    if rule.endswith("_length"):
-        kind = _SIZES.get(str(node.get("type")), "Length")
-        least, most = node.get(f"min{kind}", 0), node.get(f"max{kind}", math.inf)
-        return bool(least >= number if rule == "min_length" else most <= number)
+    if rule == "min_length":
+        return any(node.get(f"min{size}", 0) >= number for size in _SIZES)
+    if rule == "max_length":
+        return any(node.get(f"max{size}", math.inf) <= number for size in _SIZES)
     if rule not in _BOUNDS:
         return False
     # An upper bound is a lower one with its sign turned.
     sign, closed, opened = (1, "ge", "gt") if rule in ("ge", "gt") else (-1, "le", "lt")
     least, above = (sign * node.get(_BOUNDS[each], -sign * math.inf) for each in (closed, opened))
-    if node.get("type") == "integer":
+    if "integer" in node.get("type", ()):
         least = max(least, above + 1)
     number *= sign
     return bool(above >= number or least > number or (least == number and rule == closed))

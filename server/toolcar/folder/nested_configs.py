@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-import msgspec
-
 from toolcar.core import log
+from toolcar.core.settings import ToolSettings
 from toolcar.folder.config import Config
 from toolcar.folder.declarations import Declaration
 from toolcar.folder.files import CONFIG
@@ -22,9 +21,10 @@ def lost_settings(
         if name not in served:
             continue
         top_name = served[name].table or name
-        held = msgspec.json.decode(msgspec.json.encode(served[name].settings))
-        overridden = top.tools.get(top_name, ())
-        if lost := [key for key in table if key not in overridden and held.get(key) != table[key]]:
+        held = served[name].settings
+        asked = nested.convert({"name": name, **table}, ToolSettings, "tools", name)
+        changed = [key for key in table if getattr(asked, key) != getattr(held, key)]
+        if lost := [key for key in changed if key not in top.tools.get(top_name, ())]:
             yield (
                 f"{nested.place('tools', name, lost[0])}: only the {CONFIG} at the top is read, so"
                 f" `{name}` would be served without its `{'`, `'.join(lost)}`. Copy that to"
