@@ -70,7 +70,11 @@ async def serve(
             tools = sorted(sidecar.loaded.tools, key=lambda tool: tool.name)
             listeners = {"listen": addresses, "health": probes, "mcp": mcp_address}
             log.info(
-                "ready", **{k: v for k, v in listeners.items() if v is not None}, tools=len(tools)
+                "ready",
+                **{name: value for name, value in listeners.items() if value is not None},
+                tools=len(tools),
+                state="shared" if settings.storage.state else "embedded",
+                authenticates=access.identify is not None,
             )
             if settings.mcp.mcp_listen != "stdio":  # which has standard output to itself
                 on_ready(addresses, tools)

@@ -1,10 +1,8 @@
 from __future__ import annotations
 
-import dataclasses
-import difflib
-import os
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -12,9 +10,10 @@ import jiter
 import uvloop
 from cyclopts import Parameter
 
+from toolcar.access.settings import AccessSettings
 from toolcar.app.settings import Settings
 from toolcar.cli.samples import sample_arguments
-from toolcar.core.failure import SetupError
+from toolcar.cli.variables import check_variables
 from toolcar.core.tool import Tool
 from toolcar.executors.python.warden_link import WardenLink
 
@@ -26,32 +25,17 @@ def run(
     settings: Settings = Settings(),  # noqa: B008
 ) -> None:
     """Serve a folder's tools. Each flag is also a TOOLCAR_* variable."""
-    _refuse_misspelt_variables(settings)
     # First, so that it starts while this process imports the rest.
     warden = WardenLink(settings.workers)
     from toolcar.app.serving import serve
     from toolcar.telemetry.logs import start_logging
 
     start_logging(settings.log_format, settings.log_level)
-    uvloop.run(serve(folder, settings, warden, _print_a_first_call))
+    check_variables(settings)
+    uvloop.run(serve(folder, settings, warden, partial(_print_a_first_call, settings.access)))
 
 
-def _refuse_misspelt_variables(settings: Settings) -> None:
-    """A misspelt TOOLCAR_TOKENS_FILE must not leave the sidecar open.
-
-    Names that are unlike any setting pass: Kubernetes sets such ones for a Service.
-    """
-    groups = [settings, *filter(dataclasses.is_dataclass, vars(settings).values())]
-    known = {name.upper() for group in groups for name in vars(group)}
-    for variable in os.environ:
-        name = variable.removeprefix("TOOLCAR_")
-        if name == variable or name in known or name.removeprefix("NO_") in known:
-            continue
-        if near := difflib.get_close_matches(name.upper(), known, 1, 0.88):
-            raise SetupError(f"{variable} is not a setting. Did you mean TOOLCAR_{near[0]}?")
-
-
-def _print_a_first_call(addresses: list[str], tools: list[Tool]) -> None:
+def _print_a_first_call(access: AccessSettings, addresses: list[str], tools: list[Tool]) -> None:
     # A line that people paste unread should change nothing.
     tool = next((tool for tool in tools if tool.side_effect_free), None)
     arguments = tool and sample_arguments(tool.contract.input_schema)
@@ -61,8 +45,12 @@ def _print_a_first_call(addresses: list[str], tools: list[Tool]) -> None:
     command = (
         [sys.argv[0]] if Path(sys.argv[0]).name == "toolcar" else [sys.executable, "-m", "toolcar"]
     )
-    line = shlex.join([*command, *words, "--address", addresses[0]])
-    print(
-        f"Serving {len(tools)} tool{'s' * (len(tools) != 1)}. In another terminal, try:\n  {line}",
-        flush=True,
-    )
+    words += ["--address", addresses[0]]
+    if access.tls_cert and not addresses[0].startswith("unix:"):
+        words += ["--ca", "CA.pem", *["--client-cert", "CLIENT.pem"] * bool(access.tls_client_ca)]
+    if access.token or access.tokens_file or access.jwks_url or access.jwt_key:
+        words += ["--token", "TOKEN"]
+    count = f"{len(tools)} tool{'s' * (len(tools) != 1)}"
+    # In one write, or a line of the log could land inside it.
+    text = f"Serving {count}. In another terminal, try:\n  {shlex.join([*command, *words])}\n"
+    print(text, end="", flush=True)
