@@ -319,6 +319,15 @@ def test_long_run_ids_cost_no_more_than_the_room_for_runs(on_bench):
     on_bench(scenario, StateSettings(max_run_bytes=50_000))
 
 
+def test_a_call_that_was_told_to_try_later_may_do_so_with_its_key(on_bench):
+    async def scenario(bench):
+        bench.add(Script(("RATE_LIMITED", FINISHED), b"1", b"2"))
+        assert await bench.code(idempotency_key="k") == "RATE_LIMITED"
+        assert [(await bench.call(idempotency_key="k")).content for _ in range(2)] == [b"1"] * 2
+
+    on_bench(scenario)
+
+
 def test_a_waiting_repeat_runs_if_the_first_never_started_even_when_others_leave(on_bench):
     async def scenario(bench):
         go, script = asyncio.Event(), Script(("OVERLOADED", NOT_STARTED), b"1", b"2")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable
 
 from toolcar.core.call import Call, Offload, Proceed
-from toolcar.core.codes import NOT_STARTED, UNKNOWN, ErrorCode
+from toolcar.core.codes import FINISHED, LATER, NOT_STARTED, UNKNOWN, ErrorCode
 from toolcar.core.failure import Failure
 from toolcar.guards import records
 from toolcar.guards.claim import Claim
@@ -123,7 +123,11 @@ def _may_repeat(call: Call, outcome: bytes | Failure) -> bool:
     if not isinstance(outcome, Failure):
         return False
     abandoned = outcome.code is ErrorCode.CANCELLED and call.tool.side_effect_free
-    return outcome.execution is NOT_STARTED or abandoned
+    # Kept, "try again later" would be the answer for as long as the key lasts.
+    put_off = outcome.next_action is LATER and (
+        outcome.execution is FINISHED or call.tool.side_effect_free
+    )
+    return outcome.execution is NOT_STARTED or abandoned or put_off
 
 
 def _outcome_in(stored: bytes) -> bytes | Failure:
