@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from toolcar.core.call import Call, Offload
-from toolcar.core.codes import ErrorCode
+from toolcar.core.codes import FINISHED, ErrorCode
 from toolcar.core.failure import Failure
 
 T = TypeVar("T")
@@ -41,6 +41,12 @@ async def wait_for_upstream(call: Call, task: asyncio.Task[T]) -> T:
 def unreachable(**log: Any) -> Failure:
     """The failure of a call whose request has not left."""
     return Failure(ErrorCode.UPSTREAM_UNAVAILABLE, log=log)
+
+
+def turned_away(status: int | str) -> Failure:
+    """The credentials are the operator's, so their refusal is the system's fault."""
+    log = {"upstream_status": status, "hint": "the upstream refused its configured credentials"}
+    return Failure(ErrorCode.EXECUTION_FAILED, execution=FINISHED, log=log)
 
 
 def trace_headers(call: Call) -> dict[str, str]:

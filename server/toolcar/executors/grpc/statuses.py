@@ -9,7 +9,7 @@ from google.rpc import error_details_pb2, status_pb2
 from toolcar.contracts.proto.rpcs import Rpc
 from toolcar.core.codes import FINISHED, UNKNOWN, ErrorCode
 from toolcar.core.failure import MAX_VIOLATIONS, Failure, Violation
-from toolcar.executors.remote import DEFAULT_PAUSE
+from toolcar.executors.remote import DEFAULT_PAUSE, turned_away
 from toolcar.shaping import BadResult
 
 # gRPC itself, or a proxy, may give any status that is not FINISHED here, in mid-call.
@@ -20,7 +20,6 @@ _MEANINGS = {
     "ALREADY_EXISTS": (ErrorCode.REJECTED, FINISHED),
     "FAILED_PRECONDITION": (ErrorCode.REJECTED, FINISHED),
     "PERMISSION_DENIED": (ErrorCode.PERMISSION_DENIED, FINISHED),
-    "UNAUTHENTICATED": (ErrorCode.PERMISSION_DENIED, FINISHED),
     "ABORTED": (ErrorCode.EXECUTION_FAILED, FINISHED),
     "RESOURCE_EXHAUSTED": (ErrorCode.RATE_LIMITED, UNKNOWN),
     "DEADLINE_EXCEEDED": (ErrorCode.DEADLINE_EXCEEDED, UNKNOWN),
@@ -30,6 +29,8 @@ _MEANINGS = {
 
 def failure_of(error: grpc.aio.AioRpcError, rpc: Rpc) -> Failure:
     status, text = error.code().name, error.details() or ""
+    if status == "UNAUTHENTICATED":
+        return turned_away(status)
     # A message over either side's limit has the status of a quota. Only the text differs.
     if status == "RESOURCE_EXHAUSTED" and "larger than max" in text:
         if "CLIENT: Received" in text:

@@ -6,11 +6,11 @@ from email.utils import mktime_tz, parsedate_tz
 
 from toolcar.core.codes import FINISHED, UNKNOWN, ErrorCode
 from toolcar.core.failure import Failure
-from toolcar.executors.remote import DEFAULT_PAUSE
+from toolcar.executors.remote import DEFAULT_PAUSE, turned_away
 
 _CODES = {
     **dict.fromkeys([400, 422], ErrorCode.INVALID_ARGUMENTS),
-    **dict.fromkeys([401, 403], ErrorCode.PERMISSION_DENIED),
+    403: ErrorCode.PERMISSION_DENIED,
     **dict.fromkeys([404, 410], ErrorCode.RESOURCE_NOT_FOUND),
     **dict.fromkeys([402, 409, 412, 416, 423, 424, 428, 451], ErrorCode.REJECTED),
     **dict.fromkeys([413, 414], ErrorCode.ARGUMENTS_TOO_LARGE),
@@ -22,6 +22,8 @@ _LONGEST_PAUSE = 86_400.0
 
 
 def failure_of(status: int, retry_after: str) -> Failure:
+    if status == 401:
+        return turned_away(status)
     code = _CODES.get(status, ErrorCode.EXECUTION_FAILED)
     # A 5xx may come from a gateway, while the server behind it carries on.
     execution = UNKNOWN if status >= 500 else FINISHED
