@@ -15,7 +15,7 @@ groups:
           description: The log's "call failed" lines have the code, and the stack or the setting to raise.
 
       - alert: ToolcarBreakerOpen
-        expr: min by (job, gen_ai_tool_name) (toolcar_breaker_state{state="closed"}) == 0
+        expr: max by (job, gen_ai_tool_name) (max_over_time(toolcar_breaker_state{state="open"}[2m])) == 1
         for: 5m
         labels:
           severity: critical

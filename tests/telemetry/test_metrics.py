@@ -128,7 +128,7 @@ def test_the_rules_fire_on_trouble_only(tmp_path, troubled):
         f'{DURATION}_count{{gen_ai_tool_name="a",error_type="INVALID_JSON"}}': bad,
         f'{DURATION}_count{{gen_ai_tool_name="a"}}': "0+60x70",
         'toolcar_faults_total{gen_ai_tool_name="a",toolcar_fault="FAULT_SYSTEM"}': bad,
-        'toolcar_breaker_state{gen_ai_tool_name="a",state="closed"}': f"{int(not troubled)}x70",
+        'toolcar_breaker_state{gen_ai_tool_name="a",state="open"}': f"{int(troubled)}x70",
         'toolcar_worker_deaths_total{cause="crash"}': bad,
         'toolcar_queue_wait_seconds_bucket{le="0.1"}': good,
         'toolcar_queue_wait_seconds_bucket{le="1"}': "0+60x70",
