@@ -59,10 +59,10 @@ def test_a_burst_may_wait_but_a_lasting_overload_is_refused_soon():
         assert not is_refused_after(1.4)
 
 
-def test_a_frame_waits_for_half_of_its_longest_timeout():
-    backlog = Backlog(lambda frame: [0.4, 1])
+def test_a_frame_waits_for_half_of_the_usual_timeout():
+    backlog = Backlog(lambda frame: [0.4, 1, 60])
     with mock.patch("time.monotonic", return_value=0) as clock:
-        backlog.add(frame_of(2))
+        backlog.add(frame_of(3))
         clock.return_value = 0.45
         assert not backlog.pop_overdue(1)
         clock.return_value = 0.55

@@ -11,7 +11,7 @@ from toolcar.v1 import service_pb2 as api
 
 Frame = api.StreamCallsRequest
 
-# A burst may wait for half of its longest timeout, and for this long at most.
+# A burst may wait for half of most of its calls' timeouts, and for this long at most.
 _BURST_SECONDS = 1.5
 # What outlasts that is no burst. While it goes on, waiting would only delay the refusals.
 # An answer may be this late, so no call's own deadline needs looking at then.
@@ -101,7 +101,10 @@ class Backlog:
         waited = time.monotonic() - waiting.received
         if self._is_overloaded():
             return waited > _OVERLOAD_SECONDS
-        # By all that wait, or one hasty call would have the patient ones behind it refused.
-        timeouts = (timeout for each in self._frames for timeout in each.timeouts)
-        is_late = bool(self.calls) and all(waited > timeout / 2 for timeout in timeouts)
-        return is_late or waited > _BURST_SECONDS
+        if waited > _BURST_SECONDS:
+            return True
+        if 2 * waited <= min(waiting.timeouts, default=math.inf):
+            return False
+        # By most that wait, or one hasty call would have the patient ones behind it refused.
+        hasty = sum(timeout < 2 * waited for each in self._frames for timeout in each.timeouts)
+        return 2 * hasty > self.calls
