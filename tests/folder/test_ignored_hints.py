@@ -63,7 +63,7 @@ def folder(contract, parameter, decorator=""):
         (None, "request: Defaulted", "Annotated[TYPE"),
         (None, "trees: list[Tree]", "`trees.b`"),
         ("optional int32 a = 1", "a: int = 10", "default_json"),
-        ("optional bool a = 1", "a: bool = Field(False)", "default_json"),
+        ("optional bool a = 1", "a: bool = Field(True)", "default_json"),
         ("int32 a = 1", "a: Annotated[int, Field(le=10)]", "(buf.validate.field).int32.lte = 10"),
         ("uint32 a = 1", "a: PositiveInt", "uint32.gt = 0"),
         (ruled("int32", "int32.lte = 11"), "a: int = Field(le=10)", "int32.lte = 10"),

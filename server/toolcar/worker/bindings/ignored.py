@@ -51,7 +51,8 @@ def check_context_defaults(notes: Iterable[Note]) -> None:
 def check_overridden_defaults(notes: Iterable[Note], request: Schema) -> None:
     """An rpc's handler is given every field, so None would take the place of such a default."""
     for note in notes:
-        if not note.is_default or note.value is None or _source(note) is not None:
+        # None does as well as False.
+        if not note.is_default or note.value is None or note.value is False or _source(note):
             continue
         _, name, *below = note.path
         field = request.get("properties", {}).get(name)
