@@ -108,4 +108,5 @@ def _unserved(
     remedy = f"Write `@tool def {rpc.name}({parameters})` in a .py file"
     for name in spare_names.suggest(rpc.name)[:1]:
         remedy += f", or rename `{name}` at {unpaired[name]}"
-    return f"{rpc.place}: the rpc {rpc.path} has no handler. {remedy}."
+    elsewhere = f'If a gRPC upstream serves it, add "{rpc.path}" to its `services`'
+    return f"{rpc.place}: the rpc {rpc.path} has no handler. {remedy}. {elsewhere}."
