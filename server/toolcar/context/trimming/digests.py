@@ -7,7 +7,7 @@ from typing import NamedTuple
 from toolcar.context import handles
 from toolcar.context.nodes import Node, compact
 from toolcar.context.shortening import shorten
-from toolcar.context.trimming import values
+from toolcar.context.trimming import outcomes, values
 from toolcar.context.trimming.pieces import Message, Piece, Removed
 from toolcar.context.trimming.values import Value
 from toolcar.core import tokens
@@ -25,6 +25,8 @@ _FIRST_PIECES, _LAST_PIECES = 10, 120
 # With this much room, a note names its values' fields and keeps a quarter for quotes.
 _ROOMY_TOKENS = 400
 _MOST_QUOTES = 16
+# A note tells of this many results that may have run or that deny something, ahead of most values.
+_MOST_CAUTIONS, _CAUTION_MERIT = 4, 20.0
 _VISIBLE_CHARACTERS = 20_000
 _SHORTENED = {"shortened": True}
 _SPEAKERS = {"tool_calls": "call", "tool_results": "result"}
@@ -71,13 +73,13 @@ class Digests:
     def _of_result(self, result: Piece) -> str:
         """It depends on the result alone, and so stays the same as the conversation grows."""
         least, most = _DIGEST_TOKENS
-        found, is_json = self._find(result)
+        found, is_json, outcome = self._find(result)
         opening = "" if is_json else _opening(result.text, _OPENING_CHARACTERS)
         if opening:
             shown = set(values.WORD.findall(opening))
             found = [each for each in found if each[2] not in shown]
         listed = _listed(found, min(max(result.tokens // 3, least), most), labelled=True)
-        return self._draft(_SHORTENED, begins=opening, values=listed)
+        return self._draft(_SHORTENED, outcome=outcome, begins=opening, values=listed)
 
     def excerpt(self, result: Piece, room: int) -> str:
         return shorten(Node.parse(result.text.encode()), room, self.blank)
@@ -86,6 +88,7 @@ class Digests:
         """At most `room` tokens, if that is enough for the bare note."""
         pieces = _sampled(removed.messages)
         found, roomy = self._gather(pieces, visible), room >= _ROOMY_TOKENS
+        found += self._cautions(pieces)
         left = room - tokens.count(self.note(removed)) - roomy * room // 4
         mentioned = _listed(found, left, labelled=roomy)
         while (excess := tokens.count(self.note(removed, mentioned)) - room) > 0 and mentioned:
@@ -109,11 +112,17 @@ class Digests:
     ) -> list[str]:
         """A note if anything is removed, then a digest of each result, in `room` tokens in all."""
         dropped = removed.messages
-        holders = [_sampled(dropped)] * bool(dropped) + [[result] for result in results]
+        spare = room - bool(dropped) * tokens.count(self.note(removed))
+        told = self._outcomes(results, spare - len(results) * tokens.count(self.bare()))
+        # A result's values do not stand without its outcome.
+        holders = [_sampled(dropped)] * bool(dropped) + [[r] * (r in told) for r in results]
         placed = [(at, piece) for at, pieces in enumerate(holders) for piece in pieces]
         placed = placed[-_FIRST_PIECES - _LAST_PIECES :]
         home = {value: at for at, piece in placed for _, _, value, _ in self._find(piece)[0]}
         found = self._gather([piece for _, piece in placed], visible)
+        for caution in self._cautions(holders[0] if dropped else ()):
+            found.append(caution)
+            home[caution[2]] = 0
 
         def write(allowed: int) -> list[str]:
             shares: list[list[Value]] = [[] for _ in holders]
@@ -121,7 +130,10 @@ class Digests:
                 shares[home[each[2]]].append(each)
             texts = [values.write(share, labelled=False) for share in shares]
             note = [self.note(removed, texts.pop(0))] if dropped else []
-            return note + [self._draft(_SHORTENED, values=text) for text in texts]
+            return note + [
+                self._draft(_SHORTENED, outcome=told.get(result, ""), values=text)
+                for result, text in zip(results, texts, strict=True)
+            ]
 
         left = room - sum(tokens.count_each(write(0)))
         while (excess := sum(tokens.count_each(drafts := write(left))) - room) > 0 and left > 0:
@@ -144,6 +156,26 @@ class Digests:
     def _draft(self, heading: Mapping[str, int], **texts: Sequence[str]) -> str:
         fields = {**heading, "handle": self.blank, **texts}
         return compact({name: value for name, value in fields.items() if value})
+
+    def _outcomes(self, results: Sequence[Piece], room: int) -> dict[Piece, str]:
+        """Those that `room` tokens can add to bare digests, the latest first."""
+        told, bare = {}, tokens.count(self.bare())
+        for result in reversed(results):
+            outcome = self._find(result)[2]
+            cost = tokens.count(self._draft(_SHORTENED, outcome=outcome)) - bare if outcome else 0
+            if cost <= max(room, 0):
+                told[result], room = outcome, room - cost
+        return told
+
+    def _cautions(self, pieces: Sequence[Piece]) -> list[Value]:
+        """A note mixes many results, so each outcome is named by its result's first value."""
+        merits = {}
+        for found, _, outcome in (self._find(p) for p in pieces if p.part == "tool_results"):
+            if (warns := outcome == outcomes.WARNING) or "=false" in outcome:
+                subject = f"{found[0][2]}: " if found else ""
+                merits[subject + outcome] = _CAUTION_MERIT * (1 + warns)
+        chosen = sorted(merits, key=merits.__getitem__)[-_MOST_CAUTIONS:]
+        return [(merits[text], tokens.count(text) + 2, text, "") for text in chosen]
 
     def _gather(self, pieces: Sequence[Piece], visible: str) -> list[Value]:
         """A value gains from each mention, and most from a late one. Visible ones are left out."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import jiter
 
-from toolcar.context.trimming import shapes
+from toolcar.context.trimming import outcomes, shapes
 
 # A value's merit, its estimated tokens, its text, and the key that it stood under, if any.
 # A plain tuple, since a long history has tens of thousands.
@@ -33,8 +33,8 @@ _KEY_OF_AN_ID = re.compile(
 )
 
 
-def find(text: str, *, names: bool = False) -> tuple[list[Value], bool]:
-    """The values in the order of their first mention, and whether the text is JSON.
+def find(text: str, *, names: bool = False) -> tuple[list[Value], bool, str]:
+    """The values in the order of their first mention, whether the text is JSON, and its outcome.
 
     With `names`, a capitalised word or a short number within a sentence is a value too.
     """
@@ -47,14 +47,14 @@ def find(text: str, *, names: bool = False) -> tuple[list[Value], bool]:
         _scan(text, labels)
         labels |= dict.fromkeys(_NAME.findall(text, 0, _HEAD * names), "")
     else:
-        _walk(parsed, labels)
+        _walk(outcomes.without_fallback(parsed), labels)
     ranks = dict.fromkeys(labels.values(), _HALF_RANK)
     found = []
     for value, label in labels.items():
         _, tokens, merit = shapes.of(value)
         found.append((merit * _HALF_RANK / ranks[label], tokens, value, label))
         ranks[label] += 1
-    return found, parsed is not None
+    return found, parsed is not None, outcomes.describe(parsed)
 
 
 def choose(found: list[Value], room: int, *, labelled: bool) -> list[Value]:
