@@ -9,7 +9,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from grpc_reflection.v1alpha import reflection
 
 from certificates import Authority
-from harness import PROTO_HEADER, Sidecar, eventually, typed_rpc, write_folder
+from harness import PROTO_HEADER, Sidecar, eventually, toolcar, typed_rpc, write_folder
 from toolcar.contracts.proto.compiler import compile_protos
 
 CONTRACT = (
@@ -211,3 +211,36 @@ def test_a_server_without_reflection_needs_the_contract(tmp_path_factory, mistak
 def test_a_misspelt_service_stops_start_up(shop, mistakes_in):
     report = mistakes_in({"toolcar.toml": config(shop.address, '"test.v1.Shops"')})
     assert "toolcar.toml:4: the server has no service `test.v1.Shops`" in report
+
+
+def test_a_tool_that_does_not_fit_never_runs_and_fails_the_check(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("t")
+    address = f"unix:{folder}/s"
+    contract = CONTRACT.replace("SECRET", "").replace("int64 times", "double times")
+    write_folder(folder, {"shop.proto": contract, "toolcar.toml": config(address)})
+    assert toolcar("check", folder).returncode == 0
+
+    def pay():
+        return sidecar.call("pay", {"text": "a", "times": 2})
+
+    with Sidecar(folder) as sidecar:
+        shop = Shop(address)
+        error = eventually(lambda: (e := pay().error).code.name == "EXECUTION_FAILED" and e)
+        assert error.execution.name == "EXECUTION_NOT_STARTED"
+        assert not hasattr(shop, "metadata")
+        report = "has `double times = 2`, but the upstream has `int64 times = 2`"
+        assert report in str(sidecar.logged(error))
+        done = toolcar("check", folder)
+        assert done.returncode == 1 and report in done.stdout
+
+        # Each connection is judged anew, and without reflection there is nothing to compare.
+        shop.server.stop(0).wait()
+        shop = Shop(address, reflects=False)
+        eventually(lambda: pay().ok, 30)
+        shop.server.stop(0)
+
+
+def test_an_rpc_that_services_leaves_out_names_that_remedy(mistakes_in):
+    table = config("unix:absent", '"test.v1.Shop/Look"')
+    report = mistakes_in({"shop.proto": CONTRACT.replace("SECRET", ""), "toolcar.toml": table})
+    assert 'add "test.v1.Shop/Pay" to its `services`' in report

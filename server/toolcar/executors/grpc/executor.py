@@ -8,6 +8,7 @@ import grpc
 from toolcar.contracts.proto.rpcs import Rpc
 from toolcar.core.call import Call, Offload
 from toolcar.core.codes import UNKNOWN
+from toolcar.executors.grpc.comparison import Comparison
 from toolcar.executors.grpc.messages import read_response, write_request
 from toolcar.executors.grpc.server import Server
 from toolcar.executors.grpc.statuses import failure_of
@@ -18,7 +19,15 @@ _CLOCK_SLACK = 0.01
 
 
 class GrpcExecutor:
-    def __init__(self, server: Server, rpc: Rpc, offload: Offload, max_result_bytes: int) -> None:
+    def __init__(
+        self,
+        server: Server,
+        rpc: Rpc,
+        comparison: Comparison | None,
+        offload: Offload,
+        max_result_bytes: int,
+    ) -> None:
+        self._comparison = comparison
         self._server = server
         self._rpc = rpc
         self._offload = offload
@@ -40,6 +49,8 @@ class GrpcExecutor:
         # UNAVAILABLE does not say whether the request left, so the connection comes first.
         if not self._server.connected and not await self._server.connect():
             raise unreachable(hint="no connection to the upstream's `address`")
+        if self._comparison:
+            await self._comparison.admit(self._rpc)
         metadata = (*self._server.metadata, *trace_headers(call).items())
         call.started = time.monotonic()
         try:

@@ -13,11 +13,12 @@ from toolcar.contracts.proto.rpcs import Rpc, find_rpcs
 from toolcar.core import log
 from toolcar.core.failure import SetupError
 from toolcar.core.tool import Tool
+from toolcar.executors.grpc.comparison import Comparison
 from toolcar.executors.grpc.executor import GrpcExecutor
 from toolcar.executors.grpc.reflection import reflect
 from toolcar.executors.grpc.server import Server
 from toolcar.folder.config import did_you_mean
-from toolcar.folder.upstreams.upstream import Upstream
+from toolcar.folder.upstreams.upstream import Flaw, Upstream
 
 _METADATA = re.compile(r"(?!grpc-)[a-z0-9_.-]+(?<!-bin)\n[ -~]*")
 _PAUSE = 1.0
@@ -53,15 +54,29 @@ async def load(upstream: Upstream) -> list[Tool]:
     except SetupError as error:
         raise SetupError(f"{upstream.place('services')}: {error}") from None
 
-    return [
+    comparison = Comparison(upstream.name, server, [rpc for rpc in rpcs if rpc.path in paths])
+    limit = upstream.limits.max_result_bytes
+    tools = [
         upstream.declare(rpc.settings["name"], rpc.place, rpc.settings).tool(
             rpc.contract,
-            GrpcExecutor(server, rpc, upstream.offload, upstream.limits.max_result_bytes),
+            GrpcExecutor(
+                server, rpc, comparison if rpc.path in paths else None, upstream.offload, limit
+            ),
             rpc=rpc.path,
             reasons=rpc.reasons,
         )
         for rpc in rpcs
     ]
+    if paths:
+        upstream.resources.callback(asyncio.create_task(comparison.watch()).cancel)
+        upstream.flaws = asyncio.create_task(_flaws(comparison, tools))
+        upstream.resources.callback(upstream.flaws.cancel)
+    return tools
+
+
+async def _flaws(comparison: Comparison, tools: list[Tool]) -> list[Flaw]:
+    misfits = await comparison.misfits()
+    return [Flaw(tool.name, each) for tool in tools for each in misfits.get(tool.rpc, ())]
 
 
 def _server(upstream: Upstream, settings: Settings) -> Server:
