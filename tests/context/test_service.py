@@ -162,3 +162,20 @@ def test_the_examples_in_the_manual_run(shop, tmp_path):
     _, command = re.findall(r"^toolcar (trim .*)", page, re.MULTILINE)
     report = json.loads(toolcar(*shlex.split(command), cwd=tmp_path).stdout)
     assert report["messages"] == names["trimmed"].messages
+
+
+@pytest.mark.parametrize("budget", [0, 2**32 - 5])
+def test_no_room_does_not_pass_for_no_budget(shop, budget):
+    with pytest.raises(RequestRefused, match="max_tokens must be from 1"):
+        shop.client.trim_context("openai", [], max_tokens=budget)
+
+
+def test_a_negative_budget_is_named(shop):
+    with pytest.raises(ValueError, match="max_tokens must not be negative"):
+        shop.client.trim_context("openai", [], max_tokens=-1)
+
+
+def test_the_command_sends_no_budget_as_none(shop):
+    history = json.dumps(write("openai", shopping(4)))
+    done = toolcar("trim", "-", "--address", shop.address, "--json", input=history)
+    assert json.loads(done.stdout)["digested_results"] == 2

@@ -106,6 +106,9 @@ def trim_context(
     system: str,
     keep_last_thinking: bool,
 ) -> Job[Trimmed]:
+    for name, count in ("max_tokens", max_tokens), ("keep_last_turns", keep_last_turns):
+        if count is not None and count < 0:
+            raise ValueError(f"{name} must not be negative, and is {count}.")
     blobs: dict[str, bytes] = {}
     request = context_pb2.TrimContextRequest(
         format=format,
