@@ -66,12 +66,10 @@ func (c *Client) RunTurn(ctx context.Context, format string, response any, optio
 	return turn, json.Unmarshal([]byte(answer.MessagesJson), &turn.Messages)
 }
 
-// TrimOptions is the budget of [Client.TrimContext]. Set MaxTokens or NoBudget.
+// TrimOptions is the budget of [Client.TrimContext]. The zero value only replaces stale results.
 type TrimOptions struct {
-	// MaxTokens is the budget for System and the messages together. Zero is refused.
+	// MaxTokens is the budget for System and the messages together.
 	MaxTokens uint32
-	// NoBudget, in place of MaxTokens, only replaces stale results.
-	NoBudget bool
 	// KeepLastTurns is how many turns at the end are never dropped. Default: 2.
 	KeepLastTurns uint32
 	// System is the system prompt, for providers that keep it outside the messages.
@@ -92,14 +90,10 @@ func (c *Client) TrimContext(ctx context.Context, format string, messages any, o
 	if err != nil {
 		return nil, err
 	}
-	budget := &options.MaxTokens
-	if options.NoBudget && options.MaxTokens == 0 {
-		budget = nil
-	}
 	response, err := unary(ctx, c, c.contexts.TrimContext, &pb.TrimContextRequest{
 		Format:           text(format),
 		MessagesJson:     messagesJSON,
-		MaxTokens:        budget,
+		MaxTokens:        options.MaxTokens,
 		KeepLastTurns:    options.KeepLastTurns,
 		System:           text(options.System),
 		KeepLastThinking: options.KeepLastThinking,

@@ -164,18 +164,13 @@ def test_the_examples_in_the_manual_run(shop, tmp_path):
     assert report["messages"] == names["trimmed"].messages
 
 
-@pytest.mark.parametrize("budget", [0, 2**32 - 5])
+@pytest.mark.parametrize("budget", [0, -5])
 def test_no_room_does_not_pass_for_no_budget(shop, budget):
-    with pytest.raises(RequestRefused, match="max_tokens must be from 1"):
+    with pytest.raises(ValueError, match="max_tokens must be at least 1"):
         shop.client.trim_context("openai", [], max_tokens=budget)
 
 
-def test_a_negative_budget_is_named(shop):
-    with pytest.raises(ValueError, match="max_tokens must not be negative"):
-        shop.client.trim_context("openai", [], max_tokens=-1)
-
-
-def test_the_command_sends_no_budget_as_none(shop):
+def test_the_command_needs_no_budget(shop):
     history = json.dumps(write("openai", shopping(4)))
     done = toolcar("trim", "-", "--address", shop.address, "--json", input=history)
     assert json.loads(done.stdout)["digested_results"] == 2

@@ -29,9 +29,8 @@ type TrimContextRequest struct {
 	// send it each time: the trimmed one is for the model.
 	MessagesJson string `protobuf:"bytes,2,opt,name=messages_json,json=messagesJson,proto3" json:"messages_json,omitempty"`
 	// The budget for the system prompt and the messages together. Default: none, so that
-	// only stale tool results are replaced. Zero is refused, since nothing fits it, and so is
-	// 2^31 or more, which is what a cast makes of a negative number.
-	MaxTokens *uint32 `protobuf:"varint,3,opt,name=max_tokens,json=maxTokens,proto3,oneof" json:"max_tokens,omitempty"`
+	// only stale tool results are replaced.
+	MaxTokens uint32 `protobuf:"varint,3,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
 	// This many turns at the end are never dropped. Only if they alone overflow the budget are
 	// their tool results shortened, and then their oldest steps (calls with their results) put
 	// behind a handle. A turn begins at a message of the user's own. Zero is as unset. Default: 2.
@@ -92,8 +91,8 @@ func (x *TrimContextRequest) GetMessagesJson() string {
 }
 
 func (x *TrimContextRequest) GetMaxTokens() uint32 {
-	if x != nil && x.MaxTokens != nil {
-		return *x.MaxTokens
+	if x != nil {
+		return x.MaxTokens
 	}
 	return 0
 }
@@ -448,16 +447,15 @@ var File_toolcar_v1_context_proto protoreflect.FileDescriptor
 const file_toolcar_v1_context_proto_rawDesc = "" +
 	"\n" +
 	"\x18toolcar/v1/context.proto\x12\n" +
-	"toolcar.v1\"\xf2\x01\n" +
+	"toolcar.v1\"\xde\x01\n" +
 	"\x12TrimContextRequest\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\tR\x06format\x12#\n" +
-	"\rmessages_json\x18\x02 \x01(\tR\fmessagesJson\x12\"\n" +
+	"\rmessages_json\x18\x02 \x01(\tR\fmessagesJson\x12\x1d\n" +
 	"\n" +
-	"max_tokens\x18\x03 \x01(\rH\x00R\tmaxTokens\x88\x01\x01\x12&\n" +
+	"max_tokens\x18\x03 \x01(\rR\tmaxTokens\x12&\n" +
 	"\x0fkeep_last_turns\x18\x04 \x01(\rR\rkeepLastTurns\x12\x16\n" +
 	"\x06system\x18\x05 \x01(\tR\x06system\x12,\n" +
-	"\x12keep_last_thinking\x18\x06 \x01(\bR\x10keepLastThinkingB\r\n" +
-	"\v_max_tokens\"\xfa\x02\n" +
+	"\x12keep_last_thinking\x18\x06 \x01(\bR\x10keepLastThinking\"\xfa\x02\n" +
 	"\x13TrimContextResponse\x12#\n" +
 	"\rmessages_json\x18\x01 \x01(\tR\fmessagesJson\x12#\n" +
 	"\rtokens_before\x18\x02 \x01(\rR\ftokensBefore\x12!\n" +
@@ -531,7 +529,6 @@ func file_toolcar_v1_context_proto_init() {
 	if File_toolcar_v1_context_proto != nil {
 		return
 	}
-	file_toolcar_v1_context_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

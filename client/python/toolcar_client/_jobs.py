@@ -106,9 +106,9 @@ def trim_context(
     system: str,
     keep_last_thinking: bool,
 ) -> Job[Trimmed]:
-    for name, count in ("max_tokens", max_tokens), ("keep_last_turns", keep_last_turns):
-        if count is not None and count < 0:
-            raise ValueError(f"{name} must not be negative, and is {count}.")
+    # The sidecar would read zero as no budget at all.
+    if max_tokens is not None and max_tokens < 1:
+        raise ValueError(f"max_tokens must be at least 1, or None, and is {max_tokens}.")
     blobs: dict[str, bytes] = {}
     request = context_pb2.TrimContextRequest(
         format=format,

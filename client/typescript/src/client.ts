@@ -74,12 +74,8 @@ export class Client {
     messages: string | readonly Message[],
     { system = "", signal, ...budget }: t.TrimOptions & t.Abortable = {},
   ): Promise<t.Trimmed<Message>> {
-    for (const name of ["maxTokens", "keepLastTurns"] as const) {
-      const count = budget[name] ?? 0;
-      if (!Number.isInteger(count) || count < 0) {
-        throw new RangeError(`${name} must be a whole number that is not negative, and is ${count}.`);
-      }
-    }
+    // The sidecar would read zero as no budget at all.
+    if (!((budget.maxTokens ?? 1) >= 1)) throw new RangeError(`maxTokens must be at least 1, and is ${budget.maxTokens}.`);
     const blobs = new Map<unknown, Uint8Array>();
     const request = { ...budget, format, messagesJson: jsonText(messages, blobs), system: text(system) };
     const trimmed = await this.connection.unary(ContextService.method.trimContext, request, signal);

@@ -122,7 +122,7 @@ def _trim_here(file: Path, request: TrimRequest) -> Trimmed:
 
 def _trim_there(target: Target, request: TrimRequest) -> Trimmed:
     format, messages, *_ = request
-    options = dict(list(request._asdict().items())[2:])
+    options = {name: value for name, value in list(request._asdict().items())[2:] if value}
     answer = use_client(target, lambda client: client.trim_context(format, messages, **options))
     return Trimmed(
         answer.messages_json,

@@ -15,13 +15,6 @@ from toolcar.v1 import context_pb2 as api
 
 M = TypeVar("M", bound=Message)
 
-# A larger uint32 is what a cast makes of a negative number.
-_MOST_TOKENS = 2**31 - 1
-_NO_ROOM = (
-    f"max_tokens must be from 1 to {_MOST_TOKENS}: no history fits a budget of zero or less."
-    " For no budget, leave it unset (in Go, set NoBudget)."
-)
-
 
 class Answer(NamedTuple):
     response: bytes
@@ -37,8 +30,6 @@ def trim(request: bytes, key: bytes | None) -> Answer:
     from toolcar.context.trimming.pieces import TrimRequest
 
     given = _parse(api.TrimContextRequest(), request)
-    if given.HasField("max_tokens") and not 0 < given.max_tokens <= _MOST_TOKENS:
-        raise Failure(ErrorCode.INVALID_ARGUMENTS, _NO_ROOM)
     done = trimmer.trim(TrimRequest(*(getattr(given, name) for name in TrimRequest._fields)), key)
     response = api.TrimContextResponse(messages_json=done.messages_json, **done.report())
     return Answer(response.SerializeToString(), done.to_store, done.to_renew, done.left_out)

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18toolcar/v1/context.proto\x12\ntoolcar.v1\"\xa8\x01\n\x12TrimContextRequest\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\t\x12\x15\n\rmessages_json\x18\x02 \x01(\t\x12\x17\n\nmax_tokens\x18\x03 \x01(\rH\x00\x88\x01\x01\x12\x17\n\x0fkeep_last_turns\x18\x04 \x01(\r\x12\x0e\n\x06system\x18\x05 \x01(\t\x12\x1a\n\x12keep_last_thinking\x18\x06 \x01(\x08\x42\r\n\x0b_max_tokens\"\x89\x02\n\x13TrimContextResponse\x12\x15\n\rmessages_json\x18\x01 \x01(\t\x12\x15\n\rtokens_before\x18\x02 \x01(\r\x12\x14\n\x0ctokens_after\x18\x03 \x01(\r\x12\x10\n\x08warnings\x18\x04 \x03(\t\x12\x0c\n\x04\x66its\x18\x05 \x01(\x08\x12.\n\x0cparts_before\x18\x06 \x01(\x0b\x32\x18.toolcar.v1.TokensByPart\x12-\n\x0bparts_after\x18\x07 \x01(\x0b\x32\x18.toolcar.v1.TokensByPart\x12\x18\n\x10\x64igested_results\x18\x08 \x01(\r\x12\x15\n\rdropped_turns\x18\t \x01(\r\"i\n\x0cTokensByPart\x12\x0e\n\x06system\x18\x01 \x01(\r\x12\x0c\n\x04user\x18\x02 \x01(\r\x12\x11\n\tassistant\x18\x03 \x01(\r\x12\x12\n\ntool_calls\x18\x04 \x01(\r\x12\x14\n\x0ctool_results\x18\x05 \x01(\r\"3\n\x14StoreDocumentRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\"x\n\x15StoreDocumentResponse\x12\x0e\n\x06handle\x18\x01 \x01(\t\x12\x0f\n\x07outline\x18\x02 \x01(\t\x12\x0e\n\x06prompt\x18\x03 \x01(\t\x12\x17\n\x0f\x64ocument_tokens\x18\x04 \x01(\r\x12\x15\n\rprompt_tokens\x18\x05 \x01(\r2\xc0\x01\n\x0e\x43ontextService\x12S\n\x0bTrimContext\x12\x1e.toolcar.v1.TrimContextRequest\x1a\x1f.toolcar.v1.TrimContextResponse\"\x03\x90\x02\x02\x12Y\n\rStoreDocument\x12 .toolcar.v1.StoreDocumentRequest\x1a!.toolcar.v1.StoreDocumentResponse\"\x03\x90\x02\x02\x42\x02P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18toolcar/v1/context.proto\x12\ntoolcar.v1\"\x94\x01\n\x12TrimContextRequest\x12\x0e\n\x06\x66ormat\x18\x01 \x01(\t\x12\x15\n\rmessages_json\x18\x02 \x01(\t\x12\x12\n\nmax_tokens\x18\x03 \x01(\r\x12\x17\n\x0fkeep_last_turns\x18\x04 \x01(\r\x12\x0e\n\x06system\x18\x05 \x01(\t\x12\x1a\n\x12keep_last_thinking\x18\x06 \x01(\x08\"\x89\x02\n\x13TrimContextResponse\x12\x15\n\rmessages_json\x18\x01 \x01(\t\x12\x15\n\rtokens_before\x18\x02 \x01(\r\x12\x14\n\x0ctokens_after\x18\x03 \x01(\r\x12\x10\n\x08warnings\x18\x04 \x03(\t\x12\x0c\n\x04\x66its\x18\x05 \x01(\x08\x12.\n\x0cparts_before\x18\x06 \x01(\x0b\x32\x18.toolcar.v1.TokensByPart\x12-\n\x0bparts_after\x18\x07 \x01(\x0b\x32\x18.toolcar.v1.TokensByPart\x12\x18\n\x10\x64igested_results\x18\x08 \x01(\r\x12\x15\n\rdropped_turns\x18\t \x01(\r\"i\n\x0cTokensByPart\x12\x0e\n\x06system\x18\x01 \x01(\r\x12\x0c\n\x04user\x18\x02 \x01(\r\x12\x11\n\tassistant\x18\x03 \x01(\r\x12\x12\n\ntool_calls\x18\x04 \x01(\r\x12\x14\n\x0ctool_results\x18\x05 \x01(\r\"3\n\x14StoreDocumentRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\"x\n\x15StoreDocumentResponse\x12\x0e\n\x06handle\x18\x01 \x01(\t\x12\x0f\n\x07outline\x18\x02 \x01(\t\x12\x0e\n\x06prompt\x18\x03 \x01(\t\x12\x17\n\x0f\x64ocument_tokens\x18\x04 \x01(\r\x12\x15\n\rprompt_tokens\x18\x05 \x01(\r2\xc0\x01\n\x0e\x43ontextService\x12S\n\x0bTrimContext\x12\x1e.toolcar.v1.TrimContextRequest\x1a\x1f.toolcar.v1.TrimContextResponse\"\x03\x90\x02\x02\x12Y\n\rStoreDocument\x12 .toolcar.v1.StoreDocumentRequest\x1a!.toolcar.v1.StoreDocumentResponse\"\x03\x90\x02\x02\x42\x02P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,15 +37,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CONTEXTSERVICE'].methods_by_name['StoreDocument']._loaded_options = None
   _globals['_CONTEXTSERVICE'].methods_by_name['StoreDocument']._serialized_options = b'\220\002\002'
   _globals['_TRIMCONTEXTREQUEST']._serialized_start=41
-  _globals['_TRIMCONTEXTREQUEST']._serialized_end=209
-  _globals['_TRIMCONTEXTRESPONSE']._serialized_start=212
-  _globals['_TRIMCONTEXTRESPONSE']._serialized_end=477
-  _globals['_TOKENSBYPART']._serialized_start=479
-  _globals['_TOKENSBYPART']._serialized_end=584
-  _globals['_STOREDOCUMENTREQUEST']._serialized_start=586
-  _globals['_STOREDOCUMENTREQUEST']._serialized_end=637
-  _globals['_STOREDOCUMENTRESPONSE']._serialized_start=639
-  _globals['_STOREDOCUMENTRESPONSE']._serialized_end=759
-  _globals['_CONTEXTSERVICE']._serialized_start=762
-  _globals['_CONTEXTSERVICE']._serialized_end=954
+  _globals['_TRIMCONTEXTREQUEST']._serialized_end=189
+  _globals['_TRIMCONTEXTRESPONSE']._serialized_start=192
+  _globals['_TRIMCONTEXTRESPONSE']._serialized_end=457
+  _globals['_TOKENSBYPART']._serialized_start=459
+  _globals['_TOKENSBYPART']._serialized_end=564
+  _globals['_STOREDOCUMENTREQUEST']._serialized_start=566
+  _globals['_STOREDOCUMENTREQUEST']._serialized_end=617
+  _globals['_STOREDOCUMENTRESPONSE']._serialized_start=619
+  _globals['_STOREDOCUMENTRESPONSE']._serialized_end=739
+  _globals['_CONTEXTSERVICE']._serialized_start=742
+  _globals['_CONTEXTSERVICE']._serialized_end=934
 # @@protoc_insertion_point(module_scope)

@@ -56,21 +56,15 @@ class Removed(NamedTuple):
     steps: int = 0
 
 
-class _TrimFields(NamedTuple):
+class TrimRequest(NamedTuple):
+    """See TrimContextRequest in context.proto."""
+
     format: str
     messages_json: str
     max_tokens: int = 0
     keep_last_turns: int = 0
     system: str = ""
     keep_last_thinking: bool = False
-
-
-class TrimRequest(_TrimFields):
-    """See TrimContextRequest in context.proto. Here, a `max_tokens` of 0 stands for unset."""
-
-    def _asdict(self) -> dict[str, Any]:
-        """As a client takes them."""
-        return super()._asdict() | {"max_tokens": self.max_tokens or None}
 
 
 @dataclass(slots=True)
