@@ -7,9 +7,9 @@ from histories import FORMATS, write
 
 from toolcar.context.trimming.pieces import TrimRequest
 from toolcar.context.trimming.trimmer import trim
-from toolcar.pipeline.outcomes import _MAY_HAVE_RUN
+from toolcar.core.codes import DO_NOT_REPEAT
 
-ERROR = {"code": "EXECUTION_FAILED", "message": "It did not work. " * 40, "next": _MAY_HAVE_RUN}
+ERROR = {"code": "EXECUTION_FAILED", "message": "It did not work. " * 40, "next": DO_NOT_REPEAT}
 FAILED = {"error": ERROR, "fallback": {"status": "IN_STOCK", "warehouse": "MAIN-1"}}
 DECLINED = {"order_id": "O-7", "receipt": "RCPT-99812", "paid": False, "why": "no funds " * 80}
 

@@ -5,6 +5,7 @@ import json
 from grpc import StatusCode
 
 from toolcar.core.codes import (
+    DO_NOT_REPEAT,
     FALLBACK,
     FIX,
     MEANINGS,
@@ -19,7 +20,6 @@ from toolcar_client._errors import RequestRefused, ToolError
 
 # The sidecar's own wording, so that the model hears one voice.
 _FALLBACK_REPLY = "Sorry, I can't do that right now. Please try again in a moment."
-_MAY_HAVE_RUN = "It may have taken effect. Do not repeat it; tell the user that."
 _ADVICE = {
     FIX: "Fix the call and try again.",
     FALLBACK: "Do not retry. Tell the user that this is not available now.",
@@ -65,7 +65,7 @@ def refusal(status: StatusCode, details: str) -> ToolError | RequestRefused | No
 
 def content(error: ToolError) -> str:
     """Write a verdict for the model, in the sidecar's form."""
-    advice = _MAY_HAVE_RUN if error.execution is UNKNOWN else _ADVICE[error.next_action]
+    advice = DO_NOT_REPEAT if error.execution is UNKNOWN else _ADVICE[error.next_action]
     body = {"code": error.code.name, "message": error.message, "next": advice}
     return json.dumps({"error": body}, separators=(",", ":"), ensure_ascii=False)
 

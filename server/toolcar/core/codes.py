@@ -54,6 +54,10 @@ MODEL, CALLER, SYSTEM = Fault
 FIX, LATER, FALLBACK, STOP = NextAction
 NOT_STARTED, FINISHED, UNKNOWN = Execution
 
+# What a model is told of a call with side effects whose execution is unknown.
+MAY_HAVE_RUN = "It may have taken effect."
+DO_NOT_REPEAT = f"{MAY_HAVE_RUN} Do not repeat it; tell the user that."
+
 
 class Meaning(NamedTuple):
     fault: Fault

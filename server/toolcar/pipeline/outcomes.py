@@ -5,7 +5,7 @@ from typing import Any
 import jiter
 
 from toolcar.core.call import Call, Outcome
-from toolcar.core.codes import FALLBACK, FIX, LATER, STOP, SYSTEM, UNKNOWN, ErrorCode
+from toolcar.core.codes import DO_NOT_REPEAT, FALLBACK, FIX, LATER, STOP, SYSTEM, UNKNOWN, ErrorCode
 from toolcar.core.failure import Failure
 from toolcar.core.settings import DEFAULT_FALLBACK_REPLY
 
@@ -20,7 +20,6 @@ _NEXT_BY_CODE = {
     ErrorCode.RESOURCE_NOT_FOUND: "Try other arguments, or tell the user.",
     ErrorCode.REJECTED: "Do not repeat this call. Change it, or tell the user.",
 }
-_MAY_HAVE_RUN = "It may have taken effect. Do not repeat it; tell the user that."
 
 
 def failed(call: Call, failure: Failure) -> Outcome:
@@ -40,7 +39,7 @@ def failed(call: Call, failure: Failure) -> Outcome:
         # Told only to try again, a small model moves on to the next tool in its list.
         error["next"] = f"Call {tool.name} again with corrected arguments."
     if failure.execution is UNKNOWN and tool and not tool.side_effect_free:
-        error["next"] = _MAY_HAVE_RUN
+        error["next"] = DO_NOT_REPEAT
     error = {key: value for key, value in error.items() if value}
     if failure.retries_left is not None:
         error["retries_left"] = failure.retries_left

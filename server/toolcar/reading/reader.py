@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from toolcar.core.digits import has_rounded_fraction, may_be_rounded, may_overflow
 from toolcar.core.failure import field_path
 from toolcar.core.references import subschemas
 from toolcar.core.schema import EXACT, Schema
 from toolcar.core.tool import NotQuick, ReadOptions, Repair
-from toolcar.reading.digits import has_rounded_fraction, may_be_rounded, may_overflow
 from toolcar.reading.document import Document
 from toolcar.reading.enforced import as_enforced
 from toolcar.reading.problems import Place, Problem

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from toolcar.core.failure import field_path
-from toolcar.core.references import children, subschemas
+from toolcar.core.references import BRANCHES, CONDITIONAL, children, subschemas
 from toolcar.core.schema import Schema
 
 # Types that refer to each other can be unfolded into any number of paths.
 _MOST_PATHS = 2000
-_IN_PLACE = {"allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas"}
+_IN_PLACE = {*BRANCHES, *CONDITIONAL}
 _BELOW_DATA = {"items", "prefixItems", "additionalProperties", "patternProperties"}
 _STEP = re.compile(r"\[\*\]|[^.\[]+")
 

@@ -14,9 +14,9 @@ NOTHING_DECLARED = (
 
 _ERRORS = frozenset({"error", "errors", "Error", "Errors", "error_message", "errorMessage"})
 _VERDICTS = frozenset({"ok", "success"})
-SIGNS = _ERRORS | _VERDICTS
+_SIGNS = _ERRORS | _VERDICTS
 # What usually stands beside an error, and is no result.
-_ENVELOPE = SIGNS | {"code", "detail", "details", "message", "reason", "status"}
+_ENVELOPE = _SIGNS | {"code", "detail", "details", "message", "reason", "status"}
 
 
 def refusing_strangers(shape: Shaper, schema: Schema, *, closed: bool = False) -> Shaper:
@@ -53,13 +53,15 @@ def is_misplaced(whole: Mapping[Any, Any], kept: Any, names: Collection[str]) ->
 def hides_an_error(whole: dict[str, Any], kept: dict[str, Any]) -> bool:
     return any(
         whole[key] is False if key in _VERDICTS else _is_something(whole[key])
-        for key in whole.keys() & SIGNS
+        for key in whole.keys() & _SIGNS
         if key not in kept and not _is_shown(whole[key], kept)
     )
 
 
 def is_only_an_error(whole: Any, kept: Any) -> bool:
     """As `{"error": "timed out", "rows": []}` is, which would pass for "there are no rows"."""
+    if type(whole) is not dict or whole.keys().isdisjoint(_SIGNS):
+        return False
     if not (isinstance(kept, dict) and hides_an_error(whole, kept)):
         return False
     return all(is_blank(item) for key, item in whole.items() if key in kept or key not in _ENVELOPE)

@@ -11,6 +11,7 @@ from typing import Any
 import jiter
 
 from toolcar.core.codes import FINISHED, ErrorCode
+from toolcar.core.digits import has_many_digits
 from toolcar.core.failure import Failure, field_path
 from toolcar.core.schema import MAX_EXACT_INTEGER
 
@@ -20,7 +21,6 @@ Shaper = Callable[[Any], Any]
 TEXTUAL = (PurePath, IPv4Address, IPv6Address, IPv4Network, IPv6Network)
 
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
-_NUMBERS_AS_ZEROS = bytes.maketrans(b"123456789.", b"0000000000")
 _WIDE = b"0" * len(str(MAX_EXACT_INTEGER))
 
 
@@ -54,14 +54,16 @@ def plain(value: Any) -> Any:
     """Turn anything that has a JSON form into plain JSON values, with nothing left out."""
     text = _to_json(value)
     read = jiter.from_json(text)
-    if may_be_rounded(text) and jiter.to_json(read) != text:  # It holds a long Decimal.
+    if has_many_digits(text) and jiter.to_json(read) != text:  # It holds a long Decimal.
         return jiter.from_json(text, float_mode="decimal")
     return read
 
 
-def may_be_rounded(text: bytes) -> bool:
-    """Whether this JSON may hold a number with more digits than a float has."""
-    return text.translate(_NUMBERS_AS_ZEROS).find(_WIDE) >= 0
+def parse_unrounded(text: bytes) -> Any:
+    """For JSON that is written out again, with all its digits."""
+    if has_many_digits(text):
+        return jiter.from_json(text, allow_inf_nan=False, float_mode="lossless-float")
+    return jiter.from_json(text, allow_inf_nan=False)
 
 
 def duration_text(value: timedelta) -> str:

@@ -15,7 +15,7 @@ from toolcar.core import redaction
 from toolcar.core.codes import FINISHED, ErrorCode
 from toolcar.core.failure import Failure, SetupError
 from toolcar.shaping import BadResult, dump
-from toolcar.shaping.complaints import SIGNS, is_only_an_error
+from toolcar.shaping.complaints import is_only_an_error
 from toolcar.worker import awaiting, bindings
 from toolcar.worker.bindings.binding import definition_of, parameters_of
 from toolcar.worker.reporting import setup_exception_text
@@ -56,7 +56,7 @@ class Handler:
             _check_is_a_result(result)
         try:
             shaped = self.binding.shape(result)
-            if type(result) is dict and _may_complain(result) and is_only_an_error(result, shaped):
+            if is_only_an_error(result, shaped):
                 raise BadResult("is only an undeclared error; raise ToolError, or declare it")
             return dump(shaped, self.max_result_bytes)
         except (ValueError, TypeError, OverflowError, RecursionError) as error:
@@ -74,10 +74,6 @@ def _check_is_a_result(result: Any) -> None:
         raise BadResult("is a coroutine; await it")
     if issubclass(result, BaseException):
         raise BadResult(f"is the class {result.__name__}; raise an instance of it")
-
-
-def _may_complain(result: dict[Any, Any]) -> bool:
-    return not result.keys().isdisjoint(SIGNS)
 
 
 def summarise(registration: Registration) -> dict[str, Any]:

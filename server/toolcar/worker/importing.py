@@ -121,18 +121,16 @@ def _explain(error: BaseException, root: str, file: str, sources: Mapping[str, b
 
 
 def _where_to_get(name: str, importer: str, sources: Mapping[str, bytes]) -> str:
-    def is_in_folder(path: Path) -> bool:
-        # A file or package may be named after the library that it wraps.
-        return any(file == f"{path}.py" or file.startswith(f"{path}/") for file in sources) and (
-            not Path(importer).with_suffix("").is_relative_to(path)
-        )
+    def is_in_folder(path: Path | str) -> bool:
+        return any(file == f"{path}.py" or file.startswith(f"{path}/") for file in sources)
 
     package, _, last = name.rpartition(".")
     for folder in Path(importer).parents[:-1]:
-        if is_in_folder(path := folder.joinpath(*name.split("."))):
+        path = folder.joinpath(*name.split("."))
+        # A file or package may be named after the library that it wraps.
+        if is_in_folder(path) and not Path(importer).with_suffix("").is_relative_to(path):
             return f"Imports start at the tool folder: write `{'.'.join(path.parts)}`."
-    prefix = package.replace(".", "/")
-    if any(file == f"{prefix}.py" or file.startswith(f"{prefix}/") for file in sources):
+    if is_in_folder(package.replace(".", "/")):
         return f"`{package}` is in the tool folder, and holds no `{last}`. Correct the import."
     return (
         f"Install it where toolcar is installed: `{sys.executable} -m pip install ...`,"

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-# The start of what the sidecar and the clients tell a model of a call that may have run.
-_MAY_HAVE_RUN = "It may have taken effect."
-WARNING = f"{_MAY_HAVE_RUN} Do not repeat it."
+from toolcar.core.codes import MAY_HAVE_RUN
+
+WARNING = f"{MAY_HAVE_RUN} Do not repeat it."
 _MOST_FLAGS = 6
 _LONGEST_NAME = 40
 
@@ -26,7 +26,7 @@ def describe(result: Any) -> str:
         return ""
     # Gemini's form holds an error without the key around it.
     error = result.get("error", result)
-    if type(error) is dict and str(error.get("next")).startswith(_MAY_HAVE_RUN):
+    if type(error) is dict and str(error.get("next")).startswith(MAY_HAVE_RUN):
         return WARNING
     flags = [
         f"{key}={str(wanted).lower()}"

@@ -76,9 +76,7 @@ def read_inputs(
         properties[argument], style = _parameter(node, rewriter)
         parameters.append(Parameter(argument, name, location, style))
         required += [argument] * (location == "path" or node.get("required") is True)
-        # A value that the configuration or the spec spells out was not chosen freely.
-        listed = any("enum" in part for part in rewriter.parts(node.get("schema")))
-        if listed or name in supplied.allow_slashes or name in supplied.fixed:
+        if location == "path" and _may_hold_slashes(name, node, rewriter, supplied):
             with_slashes.add(argument)
     names = {parameter.argument: parameter.name for parameter in parameters}
 
@@ -120,6 +118,12 @@ def read_inputs(
     schema = rewriter.standalone(schema)
     _check_nested(schema, withheld - {names.get(each, each) for each in (*properties, *fixed)})
     return schema, plan
+
+
+def _may_hold_slashes(name: str, node: Node, rewriter: RequestRewriter, supplied: Supplied) -> bool:
+    # A value that the configuration or the spec spells out was not chosen freely.
+    listed = any("enum" in part for part in rewriter.parts(node.get("schema")))
+    return listed or name in supplied.allow_slashes or name in supplied.fixed
 
 
 def _check_nested(schema: Schema, unfilled: set[str]) -> None:

@@ -11,7 +11,7 @@ from toolcar.executors.openapi.credentials import Credential, Scrubber
 from toolcar.shaping import BadResult, dump
 from toolcar.shaping.allowlist import Allowlist
 from toolcar.shaping.complaints import hides_an_error, is_blank
-from toolcar.shaping.json_text import may_be_rounded
+from toolcar.shaping.json_text import parse_unrounded
 
 _WITHHELD = "The reply had a body, but the tool declares none of its fields."
 _WITHHELD_OBJECT = "[withheld object]"
@@ -59,7 +59,7 @@ class ReplyReader:
             return _withheld(reply)
         text = _text(reply)
         try:
-            value = _parse(text.encode())
+            value = parse_unrounded(text.encode())
         except ValueError:
             if is_text:
                 return text
@@ -102,12 +102,6 @@ def _restore(plan: ReplyPlan, secrets: tuple[Credential, ...], max_bytes: int) -
 
 def withholds(result: bytes) -> bool:
     return any(sign in result for sign in _SIGNS_OF_WITHHOLDING)
-
-
-def _parse(text: bytes) -> Any:
-    if may_be_rounded(text):
-        return jiter.from_json(text, allow_inf_nan=False, float_mode="lossless-float")
-    return jiter.from_json(text, allow_inf_nan=False)
 
 
 def _withheld(reply: Reply) -> dict[str, Any]:

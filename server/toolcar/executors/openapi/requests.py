@@ -16,7 +16,7 @@ from toolcar.core.failure import Failure, Violation
 from toolcar.executors.openapi import styles
 from toolcar.executors.openapi.detours import ESCAPED_SLASH, is_a_detour
 from toolcar.executors.openapi.styles import Unwritable
-from toolcar.shaping.json_text import may_be_rounded
+from toolcar.shaping.json_text import parse_unrounded
 
 _SAFE_IN_PATH = "/%:@!$&'()*+,;="
 
@@ -30,7 +30,7 @@ class Request(NamedTuple):
 
 def write_request(plan: RequestPlan, arguments_json: bytes) -> Request:
     """Raises Failure for an argument that cannot be sent as the one value that it is."""
-    arguments = _parse(arguments_json) | dict(plan.fixed)
+    arguments = parse_unrounded(arguments_json) | dict(plan.fixed)
     # Some specs tell operations apart by a fixed query, or by a fragment.
     template, _, fixed_query = plan.path.partition("#")[0].partition("?")
     in_path: dict[str, tuple[str, str]] = {}
@@ -59,10 +59,6 @@ def write_request(plan: RequestPlan, arguments_json: bytes) -> Request:
     if plan.body and (value := _body_value(plan, plan.body, arguments)) is not None:
         headers["Content-Type"], body = _body(plan.body, value, plan.reserved)
     return Request(path, query, headers, body)
-
-
-def _parse(text: bytes) -> Any:
-    return jiter.from_json(text, float_mode="lossless-float" if may_be_rounded(text) else "float")
 
 
 def _check_slashes(path: str, values: Iterable[tuple[str, str]], plan: RequestPlan) -> None:

@@ -7,12 +7,18 @@ _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789.E", b"0000000000e")
 # No integer of fewer digits is too large for a float.
 _LONG_INTEGER = 309
 _STRIDE = 8
+# A float holds any 15 digits.
+_LONG_NUMBER = 16
 
 
 def may_be_rounded(text: str) -> bool:
-    """A float holds any 15 digits, unless their exponent is extreme."""
+    """By its many digits, or by an extreme exponent."""
     outline = text.encode(errors="replace").translate(_DIGITS_AS_ZEROS)
-    return b"0" * 16 in outline or b"0e-000" in outline
+    return b"0" * _LONG_NUMBER in outline or b"0e-000" in outline
+
+
+def has_many_digits(data: bytes) -> bool:
+    return _has_digits(data, _LONG_NUMBER)
 
 
 def has_rounded_fraction(text: str) -> bool:
